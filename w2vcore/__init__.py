@@ -1,0 +1,21 @@
+"""Train word vectors and query them. This namespace is the whole public API."""
+
+from w2vcore import errors
+from w2vcore.errors import UnknownWord, W2VError
+from w2vcore.model import Model, load, train
+from w2vcore.params import TrainParams
+from w2vcore.progress import Progress
+from w2vcore.search.queries import Centroid, Neighbor
+
+__all__ = [
+    "Centroid",
+    "Model",
+    "Neighbor",
+    "Progress",
+    "TrainParams",
+    "UnknownWord",
+    "W2VError",
+    "errors",
+    "load",
+    "train",
+]

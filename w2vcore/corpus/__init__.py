@@ -1,0 +1,6 @@
+"""From files or token lists to word ids on disk."""
+
+import os
+from collections.abc import Iterable
+
+Corpus = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | Iterable[Iterable[str]]

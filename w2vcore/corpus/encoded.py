@@ -1,0 +1,122 @@
+"""A corpus as word ids on disk. It does not depend on `min_count`, so later jobs can reuse it."""
+
+import hashlib
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from w2vcore.arrays import Ids, Longs
+from w2vcore.corpus.interning import BOUNDARY, Interner
+from w2vcore.corpus.sources import Source, nul_separated
+from w2vcore.errors import EmptyCorpus
+from w2vcore.params import TokenizerName
+from w2vcore.progress import Listener, Progress, ignore
+from w2vcore.text.tokenizer import MAX_TOKEN_BYTES, Tokenizer
+
+VERSION = 1
+
+_CHUNK = 1 << 18
+
+
+class Summary(BaseModel):
+    tokenizer: TokenizerName
+    sha256: str  # of the words and ids, so the same for the same text however it was saved
+    seconds: float
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class EncodedCorpus:
+    """Ids count from the most frequent word, and a single BOUNDARY ends each line."""
+
+    folder: Path
+    summary: Summary
+    ids: Ids
+    counts: Longs
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        summary = Summary.model_validate_json((folder / "summary.json").read_bytes())
+        ids = np.asarray(np.memmap(folder / "ids.bin", np.int32, "r"))
+        return cls(folder, summary, ids, np.load(folder / "counts.npy"))
+
+    @property
+    def tokens(self) -> int:
+        return int(self.counts.sum())
+
+    def words(self) -> list[bytes]:
+        return (self.folder / "words.bin").read_bytes().split(b"\0")
+
+
+def encode(
+    source: Source, tokenizer: TokenizerName, folder: Path, listener: Listener = ignore
+) -> EncodedCorpus:
+    """Read the source once, and write it into `folder`."""
+    started = time.perf_counter()
+    warnings: list[str] = []
+    forms = _write_forms(source, tokenizer, folder / "ids.bin", warnings, listener)
+    if len(forms.counts) == 0:
+        cause = warnings[-1] if warnings else "it is empty, or has no letters or digits"
+        raise EmptyCorpus(f"the corpus holds no words: {cause}")
+    words, counts, word_of_form = _merge(forms, Tokenizer(tokenizer))
+    digest = hashlib.sha256(words)
+    ids = np.memmap(folder / "ids.bin", np.int32, "r+")
+    table = np.append(word_of_form, np.int32(BOUNDARY))  # index -1 finds the last entry
+    for start in range(0, len(ids), _CHUNK):
+        chunk = table.take(ids[start : start + _CHUNK], mode="wrap")
+        ids[start : start + _CHUNK] = chunk
+        digest.update(chunk.data)
+    (folder / "words.bin").write_bytes(words)
+    np.save(folder / "counts.npy", counts)
+    summary = Summary(
+        tokenizer=tokenizer,
+        sha256=digest.hexdigest(),
+        seconds=time.perf_counter() - started,
+        warnings=warnings,
+    )
+    (folder / "summary.json").write_text(summary.model_dump_json(), "utf-8")
+    return EncodedCorpus.open(folder)
+
+
+def _write_forms(
+    source: Source, tokenizer: TokenizerName, path: Path, warnings: list[str], listener: Listener
+) -> Interner:
+    """Write the ids of the tokens as they are spelt, before normalising."""
+    forms = Interner()
+    skipped, after_boundary = 0, True
+    with path.open("wb") as file:
+        for block in source.blocks(tokenizer, warnings):
+            spans = block.spans
+            too_long = spans[:, 1] - spans[:, 0] > MAX_TOKEN_BYTES
+            if too_long.any():
+                skipped += int(too_long.sum())
+                spans = spans[~too_long]
+            ids = forms.number(block.data, spans)
+            # CRLF and empty lines must not change the ids, or they would change the model.
+            boundary = np.append(after_boundary, ids == BOUNDARY)
+            file.write(ids[~(boundary[1:] & boundary[:-1])].data)
+            after_boundary = boundary[-1]
+            listener(Progress("reading", block.fraction))
+    if skipped:
+        warnings.append(f"{skipped:,} tokens of over {MAX_TOKEN_BYTES} bytes were skipped")
+    return forms
+
+
+def _merge(forms: Interner, tokenizer: Tokenizer) -> tuple[bytes, Longs, Ids]:
+    """The normalised words, most frequent first; their counts; and each form's word."""
+    merged = Interner()
+    parts = []
+    for text in forms.joined():
+        data = tokenizer.normalise(text).encode()
+        parts.append(merged.number(data, nul_separated(data)))
+    word_of_form = np.concatenate(parts)
+    counts = np.zeros(len(merged.counts), np.int64)
+    np.add.at(counts, word_of_form, forms.counts)
+    order = np.argsort(-counts, kind="stable")
+    rank = np.empty(len(order), np.int32)
+    rank[order] = np.arange(len(order))
+    return merged.gather(order), counts[order], rank[word_of_form]

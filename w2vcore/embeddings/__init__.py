@@ -1,0 +1,1 @@
+"""The trained data and its folder."""

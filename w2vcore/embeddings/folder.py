@@ -1,0 +1,121 @@
+"""The model folder. Its manifest is written last, so a folder that has one is whole."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from w2vcore.embeddings.data import Embeddings
+from w2vcore.embeddings.manifest import FORMAT_VERSION, FileFacts, IndexFacts, Manifest
+from w2vcore.errors import BadModel, Conflict, NoModel, StorageFailed
+from w2vcore.text.vocabulary import Vocabulary
+
+MANIFEST, WORDS, INDEX = "manifest.json", "words.bin", "index.faiss"
+
+Writer = Callable[[BinaryIO], object]
+
+
+def check_free(folder: Path) -> None:
+    """Raise unless a model can be written there."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise Conflict(f"{folder} already exists and is not an empty folder; choose a new name")
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise StorageFailed(f"cannot write {folder}: {nearest} is not a writable folder")
+
+
+def write(folder: Path, data: Embeddings, index: IndexFacts, write_index: Writer) -> None:
+    vocabulary = data.vocabulary
+    arrays: dict[str, np.ndarray] = {
+        "vectors": data.vectors,
+        "contexts": data.contexts,
+        "norms": data.norms,
+        "counts": vocabulary.counts,
+        "rare": vocabulary.rare,
+    }
+    writers: dict[str, Writer] = {
+        **{f"{name}.npy": partial(np.save, arr=array) for name, array in arrays.items()},
+        WORDS: lambda file: file.write("\0".join(vocabulary.words).encode()),
+        INDEX: write_index,
+    }
+    check_free(folder)
+    was_there = folder.exists()
+    made: list[Path] = []
+
+    def put(name: str, writer: Writer) -> FileFacts:
+        with (folder / name).open("x+b") as file:
+            made.append(folder / name)
+            writer(file)
+            file.flush()
+            os.fsync(file.fileno())
+            file.seek(0)
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+            return FileFacts(bytes=file.tell(), sha256=digest)
+
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with ThreadPoolExecutor(3) as pool:
+            files = dict(zip(writers, pool.map(put, writers, writers.values()), strict=True))
+        manifest = data.manifest.model_copy(update={"index": index, "files": files})
+        put("manifest.part", lambda file: file.write(manifest.model_dump_json(indent=2).encode()))
+        made.append((folder / "manifest.part").rename(folder / MANIFEST))
+        sync_folder(folder)
+        sync_folder(folder.parent)
+    except BaseException as error:
+        for path in made:
+            path.unlink(missing_ok=True)
+        if not was_there:
+            with suppress(OSError):
+                folder.rmdir()
+        if isinstance(error, OSError):
+            raise StorageFailed(f"cannot write {folder}: {error.strerror or error}") from None
+        raise
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the folder's list of names survive a power cut."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def read_manifest(folder: Path) -> Manifest:
+    if not (folder / MANIFEST).is_file():
+        raise NoModel(f"{folder} is not a model folder: it has no {MANIFEST}")
+    try:
+        fields = json.loads((folder / MANIFEST).read_bytes())
+        if (version := fields["format_version"]) > FORMAT_VERSION:
+            raise BadModel(
+                f"{folder} has format {version}, and this release reads up to {FORMAT_VERSION};"
+                " upgrade w2v"
+            )
+        return Manifest.model_validate(fields)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise BadModel(f"cannot read {folder / MANIFEST}: {error!r}") from None
+
+
+def read(folder: Path) -> Embeddings:
+    """Maps every large file now, so the model outlives its folder's deletion."""
+    manifest = read_manifest(folder)
+
+    def mapped(name: str) -> Any:
+        return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
+
+    try:
+        for name, facts in manifest.files.items():
+            if (size := (folder / name).stat().st_size) != facts.bytes:
+                raise BadModel(f"{folder / name} is damaged: {size:,} bytes, not {facts.bytes:,}")
+        words = tuple((folder / WORDS).read_bytes().decode().split("\0"))
+        vocabulary = Vocabulary(words, mapped("counts"), mapped("rare"))
+        return Embeddings(manifest, vocabulary, *map(mapped, ("vectors", "norms", "contexts")))
+    except (OSError, ValueError) as error:
+        raise BadModel(f"cannot read the model in {folder}: {error}") from None

@@ -1,0 +1,51 @@
+"""`manifest.json`: what a model is and how it was made."""
+
+import uuid
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from w2vcore.params import TokenizerName
+
+FORMAT_VERSION = 1
+
+
+class TokenizerFacts(BaseModel):
+    name: TokenizerName
+    version: int
+
+
+class CorpusFacts(BaseModel):
+    sha256: str
+    tokens: int
+    distinct: int
+
+
+class IndexFacts(BaseModel):
+    """The index holds round(vector * scale); `error` is the furthest that this moves a vector."""
+
+    scale: float
+    error: float
+
+
+class FileFacts(BaseModel):
+    bytes: int
+    sha256: str
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    id: str = Field(default_factory=lambda: uuid.uuid4().hex)
+    created_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    words: int
+    dim: int
+    # A plain mapping, so that a stored model does not depend on today's parameters and limits.
+    params: dict[str, Any] = Field(description="The values used, chosen ones included.")
+    tokenizer: TokenizerFacts
+    corpus: CorpusFacts
+    loss: list[float] = Field(description="Each epoch's mean loss per prediction.")
+    seconds: dict[str, float]
+    warnings: list[str]
+    index: IndexFacts | None = None
+    files: dict[str, FileFacts] = {}

@@ -1,0 +1,45 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import config
+from numba.core.codegen import get_host_cpu_features
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+CPU_FEATURES: str = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+
+# Kernels never allocate, so they need no reference counts, which are atomic and slow.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+
+
+def inline(function: F) -> F:
+    """A part of a kernel, compiled into its callers."""
+    options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(F, numba.njit(**options)(function))
+
+
+def kernel(function: F) -> F:
+    """A function that Python calls, which releases the GIL and is cached on disk.
+
+    numba keeps one unlocked index for all variants of a function, and notices edits to its own
+    file only. So each variant gets its own name, from its constants, the CPU and the sources.
+    """
+    constants = [cell.cell_contents for cell in function.__closure__ or ()]
+    sources = _digest(Path(inspect.getfile(function)).parent), _digest(Path(__file__).parent)
+    variant = repr((constants, sources, config.CPU_NAME, CPU_FEATURES, config.BOUNDSCHECK))
+    suffix = hashlib.sha256(variant.encode()).hexdigest()[:16]
+    function.__qualname__ = f"{function.__name__}_{suffix}"
+    return cast(F, numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+
+
+@cache
+def _digest(folder: Path) -> str:
+    sources = b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return hashlib.sha256(sources).hexdigest()

@@ -1,0 +1,123 @@
+"""The library's public face."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from w2vcore.arrays import Floats, Longs
+from w2vcore.corpus import Corpus
+from w2vcore.embeddings import folder
+from w2vcore.embeddings.data import Embeddings
+from w2vcore.embeddings.manifest import Manifest
+from w2vcore.params import AnalogyMethod, TrainParams
+from w2vcore.progress import Listener, ignore
+from w2vcore.search import queries
+from w2vcore.search.index import Index
+from w2vcore.search.lookup import find_row, row_of
+from w2vcore.search.queries import Centroid, Neighbor
+
+
+class Model:
+    """Word vectors and the queries on them. It never changes, so threads can share it."""
+
+    def __init__(self, data: Embeddings, index: Index | None = None) -> None:
+        self._data = data
+        self._index = index or Index.build(data.vectors)
+
+    def __repr__(self) -> str:
+        return f"<Model of {self.manifest.words:,} words, dim {self.manifest.dim}>"
+
+    def __len__(self) -> int:
+        return self.manifest.words
+
+    def __contains__(self, word: str) -> bool:
+        return find_row(self._data, word) is not None
+
+    @property
+    def manifest(self) -> Manifest:
+        """The parameters used, the loss, timings and warnings."""
+        return self._data.manifest
+
+    @cached_property
+    def words(self) -> list[str]:
+        """Most frequent first."""
+        return list(self._data.vocabulary.words)
+
+    @property
+    def counts(self) -> Longs:
+        return self._data.vocabulary.counts
+
+    @property
+    def vectors(self) -> Floats:
+        """A read-only row of length 1 for each word."""
+        return self._data.vectors
+
+    def row(self, word: str) -> int:
+        """The word's place in `words`, `counts` and `vectors`."""
+        return row_of(self._data, word)
+
+    def vector(self, word: str, normalize: bool = True) -> Floats:
+        """A copy of the word's vector, at length 1 or as it was trained."""
+        row = self.row(word)
+        return np.asarray(self.vectors[row] * (1 if normalize else self._data.norms[row]))
+
+    def neighbors(self, word: str, k: int = 10) -> list[Neighbor]:
+        """The k other words with the highest cosine, exactly; ties go to the more frequent."""
+        return queries.neighbors(self._data, self._index, word, k)
+
+    def similarity(self, a: str, b: str) -> float:
+        """The cosine of two words."""
+        return queries.similarity(self._data, a, b)
+
+    def analogy(
+        self,
+        a: str | None = None,
+        b: str | None = None,
+        c: str | None = None,
+        k: int = 10,
+        method: AnalogyMethod = "add",
+        *,
+        positive: Sequence[str] = (),
+        negative: Sequence[str] = (),
+    ) -> list[Neighbor]:
+        """a is to b as c is to what? Or: what is near all of `positive` and far from `negative`?"""
+        sides = queries.sides(a, b, c, positive, negative)
+        return queries.analogy(self._data, self._index, *sides, k, method)
+
+    def centroid(self, text: str | Sequence[str], k: int = 10) -> Centroid:
+        """The mean of a text's, or a token list's, unit vectors, and the other words nearest it."""
+        return queries.centroid(self._data, self._index, text, k)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model folder. The path must be new, or an empty folder."""
+        folder.write(Path(path), self._data, self._index.facts, self._index.write)
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Open a model folder. Its matrices are memory-mapped, so processes share them."""
+    data = folder.read(Path(path))
+    facts = data.manifest.index
+    index = Index.open(Path(path) / folder.INDEX, data.vectors, facts) if facts else None
+    return Model(data, index)
+
+
+def train(corpus: Corpus, *, progress: Listener = ignore, **params: Any) -> Model:
+    """Train on a text file, a list of them, or an iterable of token lists, which is read once.
+
+    `params` are those of `TrainParams`. `progress` is called often; raise in it to stop.
+    """
+    # Imported here, so that a process which only serves loads none of training.
+    from w2vcore.corpus.encoded import encode
+    from w2vcore.corpus.sources import as_source
+    from w2vcore.training.trainer import fit
+
+    checked = TrainParams.parse(params)
+    source = as_source(corpus, checked.encoding)
+    with tempfile.TemporaryDirectory(prefix="w2v-") as scratch:
+        tokenizer = checked.tokenizer or source.default_tokenizer
+        return Model(fit(encode(source, tokenizer, Path(scratch), progress), checked, progress))

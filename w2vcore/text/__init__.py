@@ -1,0 +1,1 @@
+"""What training and queries must do alike."""

@@ -1,0 +1,105 @@
+"""Finds the edges of tokens in UTF-8 bytes."""
+
+import unicodedata
+from functools import cache
+
+import numpy as np
+
+from w2vcore.arrays import Bytes, Ids
+from w2vcore.jit import inline, kernel
+from w2vcore.params import TokenizerName
+
+# The role of a character. Those from MARK up continue a token; those from LETTER up can start one.
+OTHER, NEWLINE, JOINER, POINT, SIGN, MARK, LETTER, DIGIT = range(8)
+
+# A token's end depends on at most this many bytes after it: "++" and one more character.
+LOOKAHEAD = 8
+
+_INVISIBLE = "\N{SOFT HYPHEN}\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
+
+
+def find_tokens(data: bytes, tokenizer: TokenizerName) -> Ids:
+    """The (start, end) of each token in valid UTF-8. An empty span stands for a line break."""
+    spans = np.empty((len(data), 2), np.int32)
+    return spans[: _scan(np.frombuffer(data, np.uint8), _roles(tokenizer), spans)]
+
+
+@cache
+def _roles(tokenizer: TokenizerName) -> Bytes:
+    """The role of every code point."""
+    roles = np.zeros(0x110000, np.uint8)
+
+    def assign(characters: str, role: int) -> None:
+        roles[[ord(character) for character in characters]] = role
+
+    if tokenizer == "whitespace":
+        roles[:] = LETTER
+        assign(" \t\v\f", OTHER)
+    else:
+        for plane in (range(0x40000), range(0xE0000, 0xE1000)):  # the rest is unassigned or private
+            categories = "".join(map(unicodedata.category, map(chr, plane))).encode()
+            major, minor = np.frombuffer(categories, "S1").reshape(-1, 2).T
+            kinds = [major == b"L", (major == b"N") & (minor == b"d"), major == b"M"]
+            roles[plane.start : plane.stop] = np.select(kinds, [LETTER, DIGIT, MARK])
+        assign("'\N{RIGHT SINGLE QUOTATION MARK}_" + _INVISIBLE, JOINER)
+        assign("+#", SIGN)
+        assign(".", POINT)
+        if tokenizer == "terms":
+            assign("-./", JOINER)
+    assign("\r\n", NEWLINE)
+    return roles
+
+
+@inline
+def _read(data: Bytes, roles: Bytes, i: int) -> tuple[int, int]:
+    """The role of the character at byte i, and where the next one starts."""
+    if i >= len(data):
+        return OTHER, i + 1
+    lead = np.int64(data[np.uint64(i)])
+    if lead < 0x80:
+        return roles[np.uint64(lead)], i + 1
+    size = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
+    point = lead & (0x7F >> size)
+    for j in range(i + 1, i + size):
+        point = point << 6 | data[j] & 0x3F
+    return roles[point], i + size
+
+
+@inline
+def _token_end(data: Bytes, roles: Bytes, i: int, last: int) -> int:
+    """Where the token ends that has been read up to byte i, whose last role was `last`."""
+    while True:
+        role, after = _read(data, roles, i)
+        if role >= MARK:
+            last, i = role, after
+            continue
+        if role < JOINER:
+            return i
+        following, beyond = _read(data, roles, after)
+        if role == SIGN:
+            # c# and c++, but not a+b, a#b or 1++
+            if data[i] == ord("+"):
+                if following != SIGN or data[after] != ord("+"):
+                    return i
+                after = beyond
+                following, _ = _read(data, roles, after)
+            return after if last != DIGIT and following < SIGN else i
+        if following < LETTER or (role == POINT and (last != DIGIT or following != DIGIT)):
+            return i
+        last, i = following, beyond
+
+
+@kernel
+def _scan(data: Bytes, roles: Bytes, spans: Ids) -> int:
+    count = i = 0
+    while i < len(data):
+        role, after = _read(data, roles, i)
+        if role >= LETTER:
+            after = _token_end(data, roles, after, role)
+            spans[count, 0], spans[count, 1] = i, after
+            count += 1
+        elif role == NEWLINE:
+            spans[count, 0], spans[count, 1] = i, i
+            count += 1
+        i = after
+    return count

@@ -1,0 +1,34 @@
+"""How text becomes words, for corpora and queries alike.
+
+Normalising never moves the edge of a token, so text is split first and only its distinct tokens
+are normalised, which is many times faster.
+"""
+
+import unicodedata
+from dataclasses import dataclass
+
+from w2vcore.params import TokenizerName
+
+VERSION = 1
+MAX_TOKEN_BYTES = 1024
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    name: TokenizerName
+
+    def normalise(self, text: str) -> str:
+        """The form in which a token, or a block of them, is counted."""
+        if self.name == "whitespace":
+            return text
+        plain = text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").replace("\N{SOFT HYPHEN}", "")
+        return unicodedata.normalize("NFC", plain.lower())
+
+    def split(self, text: str) -> list[str]:
+        # Imported here because numba takes longer to load than a word query takes to answer.
+        from w2vcore.text.scanner import find_tokens
+
+        # A lone surrogate, which JSON can carry, is no letter: it reads as "?".
+        data = text.encode(errors="replace")
+        spans = find_tokens(data, self.name).tolist()
+        return [self.normalise(data[start:end].decode()) for start, end in spans if end > start]

@@ -1,0 +1,42 @@
+"""The words that have vectors, and a trace of those that were too rare."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from w2vcore.arrays import Hashes, Longs
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    words: tuple[str, ...]  # most frequent first
+    counts: Longs
+    # Sorted fingerprints of the dropped words, over their counts. The words themselves are not
+    # kept: a model is shared, and a corpus's rarest tokens are its addresses and passwords.
+    rare: Hashes
+
+    @classmethod
+    def select(cls, words: list[bytes], counts: Longs, size: int) -> Self:
+        """The first `size` of a corpus's words."""
+        prints = np.fromiter(map(_fingerprint, words[size:]), np.uint64, len(words) - size)
+        order = np.argsort(prints, kind="stable")
+        rare = np.stack([prints[order], counts[size:][order].astype(np.uint64)])
+        return cls(tuple(map(bytes.decode, words[:size])), counts[:size].copy(), rare)
+
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        return dict(zip(self.words, range(len(self.words)), strict=True))
+
+    def rare_count(self, word: str) -> int:
+        """How often a dropped word was seen; 0 if it never was."""
+        prints, counts = self.rare
+        wanted = np.uint64(_fingerprint(word.encode(errors="replace")))
+        at = np.searchsorted(prints, wanted)
+        return int(counts[at]) if at < len(prints) and prints[at] == wanted else 0
+
+
+def _fingerprint(word: bytes) -> int:
+    return int.from_bytes(hashlib.blake2s(word, digest_size=8).digest())

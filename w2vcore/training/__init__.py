@@ -1,0 +1,1 @@
+"""Sampling, the epoch loop, and the back ends that do its steps."""

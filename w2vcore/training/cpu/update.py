@@ -1,0 +1,106 @@
+"""The logistic update of a few input rows against a few target rows, held in registers.
+
+With z = ±(input · target), signed by the target's label, the loss of a pair is -log σ(z), and its
+gradient in the dot product is ∓σ(-z). Writing e = exp(-|z|) keeps both finite:
+
+    σ(-z) = (1 if z < 0 else e) / (1 + e)          -log σ(z) = max(-z, 0) + log(1 + e)
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from w2vcore import simd
+from w2vcore.arrays import Floats, Longs
+from w2vcore.jit import inline
+from w2vcore.simd import LANES
+
+# A loss tally holds sums of max(-z, 0), then products of (1 + e): one log then serves many pairs.
+PRODUCTS = 16
+TALLY = 32
+# A factor is at most 2, and float32 ends at 2^128.
+MAX_FACTORS = 120
+
+
+@inline
+def score(
+    inputs: Floats, pair: Any, outputs: Floats, targets: Any, width: int, copies: Floats, i: int
+) -> Any:
+    """The dot products of two input rows with every target row.
+
+    The two are copied, on the way, to rows i and i + 1 of `copies`.
+    """
+    first = second = simd.zeros(targets)
+    for d in range(0, width, LANES):
+        a, b = simd.load(inputs, pair[0], d), simd.load(inputs, pair[1], d)
+        simd.store(copies, i * width, d, a)
+        simd.store(copies, (i + 1) * width, d, b)
+        first, second = simd.fma_twice(outputs, targets, d, a, b, first, second)
+    return simd.lane_sums(first, second)
+
+
+@inline
+def logistic(dots: Any, positive: int, live: int, rate: float, tally: Floats) -> Any:
+    """The step for each dot product; its loss goes to the tally. Bit masks mark the lanes."""
+    z = simd.choose(positive, dots, simd.multiply(dots, -1.0))
+    size = simd.magnitude(z)
+    # Past 30, e is nothing beside 1, and would soon be a slow denormal.
+    e = simd.exp(simd.multiply(simd.if_less(size, 30.0, size, 30.0), -1.0))
+    e = simd.choose(live, e, 0.0)
+    wrong = simd.choose(live, simd.if_less(z, 0.0, size, 0.0), 0.0)
+    factor = simd.add(e, 1.0)
+    simd.store(tally, 0, 0, simd.add(simd.load_like(tally, 0, dots), wrong))
+    simd.store(tally, PRODUCTS, 0, simd.multiply(simd.load_like(tally, PRODUCTS, dots), factor))
+    step = simd.divide(simd.multiply(simd.if_less(0.0, wrong, 1.0, e), rate), factor)
+    return simd.choose(positive, step, simd.multiply(step, -1.0))
+
+
+@inline
+def settle(tally: Floats) -> float:
+    """The loss in the tally, which starts again."""
+    loss = 0.0
+    for lane in range(0, PRODUCTS, 4):
+        product = 1.0
+        for i in range(lane, lane + 4):
+            loss += tally[i]
+            product *= tally[PRODUCTS + i]
+        loss += math.log(product)
+    clear(tally)
+    return loss
+
+
+@inline
+def clear(tally: Floats) -> None:
+    for i in range(PRODUCTS):
+        tally[i], tally[PRODUCTS + i] = 0.0, 1.0
+
+
+@inline
+def descend(
+    inputs: Floats,
+    places: Longs,
+    count: int,
+    outputs: Floats,
+    targets: Any,
+    width: int,
+    copies: Floats,
+    steps: Floats,
+    soon: Any,
+) -> None:
+    """input[i] += Σ step[i, t] target[t] and target[t] += Σ step[i, t] input[i], from old values.
+
+    `soon` has the places of an input row and of target rows that a later update needs. They are
+    fetched here, a line at a time, while the multipliers are the bottleneck.
+    """
+    for d in range(0, width, LANES):
+        simd.prefetch(inputs, soon[0], d)
+        simd.prefetch(outputs, soon[1], d)
+        target = simd.load(outputs, targets, d)
+        change = simd.zeros(targets)
+        for i in range(count):
+            place = places[np.uint64(i)]
+            old, row = simd.load(copies, i * width, d), simd.load(inputs, place, d)
+            row, change = simd.fma_across(steps, i * len(targets), target, old, row, change)
+            simd.store(inputs, place, d, row)
+        simd.add_to(outputs, targets, d, change)

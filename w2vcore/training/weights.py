@@ -1,0 +1,70 @@
+"""The two matrices, laid out for the kernels."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from w2vcore.arrays import Floats
+from w2vcore.errors import TooLarge
+
+_LINE = 16  # floats in a cache line
+_CHUNK = 1 << 20  # floats handled at a time, so that no temporary is the size of a matrix
+
+
+def aligned_zeros(rows: int, columns: int) -> Floats:
+    """Rows that start on cache lines, padded to whole ones. NumPy asks for huge pages itself."""
+    stride = -(-columns // _LINE) * _LINE
+    try:
+        flat = np.zeros(rows * stride + _LINE, np.float32)
+    except MemoryError:
+        raise TooLarge(
+            f"{rows:,} words at dim={columns} need {rows * stride * 8 / 1e9:.1f} GB, which is more"
+            " memory than there is; raise min_count or lower dim"
+        ) from None
+    start = -flat.ctypes.data // flat.itemsize % _LINE
+    return flat[start : start + rows * stride].reshape(rows, stride)
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Columns from `dim` on are padding, which is zero and which every update leaves zero."""
+
+    inputs: Floats  # W: the word vectors
+    outputs: Floats  # C: the context vectors
+    words: int  # rows after these are spare
+    dim: int
+
+    @classmethod
+    def start(cls, words: int, dim: int, rng: np.random.Generator, spare: int = 0) -> Self:
+        inputs, outputs = aligned_zeros(words + spare, dim), aligned_zeros(words + spare, dim)
+        for rows in _chunks(inputs[:words]):
+            block = inputs[:words][rows, :dim]
+            block[:] = (rng.random(block.shape, np.float32) * 2 - 1) / dim
+        return cls(inputs, outputs, words, dim)
+
+    def longest_row(self) -> float:
+        """The greatest norm, or NaN if there is one."""
+        return float(np.max([row_norms(self.inputs).max(), row_norms(self.outputs).max()]))
+
+    def unpad(self) -> tuple[Floats, Floats]:
+        """Both matrices without padding, packed in their own memory. That ends these weights."""
+        return _pack(self.inputs[: self.words], self.dim), _pack(
+            self.outputs[: self.words], self.dim
+        )
+
+
+def row_norms(matrix: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", matrix, matrix)))
+
+
+def _chunks(matrix: Floats) -> list[slice]:
+    size = _CHUNK // matrix.shape[1]
+    return [slice(start, start + size) for start in range(0, len(matrix), size)]
+
+
+def _pack(matrix: Floats, dim: int) -> Floats:
+    packed = matrix.reshape(-1)[: len(matrix) * dim].reshape(-1, dim)
+    for rows in _chunks(matrix):
+        packed[rows] = matrix[rows, :dim].copy()
+    return packed
