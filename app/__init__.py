@@ -1,0 +1,1 @@
+"""What people call: the HTTP API and the command line."""

@@ -18,7 +18,7 @@ class W2VError(Exception):
         """The error in the shape of RFC 9457."""
         title = self.code.replace("_", " ").capitalize()
         facts = {"title": title, "status": self.status, "code": self.code, "detail": self.detail}
-        return {"type": "about:blank"} | facts | self.extra
+        return {"type": f"urn:w2v:{self.code}"} | facts | self.extra
 
 
 class InvalidParameter(W2VError, ValueError):

@@ -1,10 +1,11 @@
 """Every parameter, declared once. The API's schema, the CLI's flags and the docs come from here."""
 
+import codecs
 import difflib
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from w2vcore.errors import InvalidParameter
 
@@ -48,6 +49,21 @@ def describe(error: Mapping[str, Any]) -> str:
     if error["type"] != "value_error" and isinstance(given, str | int | float):
         message += f" (got {repr(given)[:60]})"
     return f"{field}: {message}" if field else message
+
+
+def _known_encoding(name: str | None) -> str | None:
+    try:
+        "".encode("utf-8" if name is None else name)
+    except (LookupError, ValueError):
+        raise ValueError(f"{name!r:.60} is not a text encoding; try utf-8 or cp1252") from None
+    return name and codecs.lookup(name).name
+
+
+Encoding = Annotated[
+    str | None,
+    AfterValidator(_known_encoding),
+    Field(description="The files' text encoding, such as utf-8 or cp1252. Unset: detected."),
+]
 
 
 class Checked(BaseModel):
@@ -126,15 +142,4 @@ class TrainParams(Checked):
     tokenizer: TokenizerName | None = Field(
         None, description="How text is split. Unset: words for text, whitespace for token lists."
     )
-    encoding: str | None = Field(
-        None, description="The files' text encoding, such as utf-8 or cp1252. Unset: detected."
-    )
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, name: str | None) -> str | None:
-        try:
-            "".encode(name or "utf-8")
-        except LookupError:
-            raise ValueError(f"{name!r} is not a text encoding; try utf-8 or cp1252") from None
-        return name
+    encoding: Encoding = None

@@ -14,6 +14,14 @@ class Progress:
     words_per_second: float | None = None
     eta_seconds: float | None = None
 
+    @property
+    def overall(self) -> float:
+        """The fraction of the whole work, by the stages' usual shares."""
+        start, share = {"reading": (0, 0.1), "training": (0.1, 0.88), "saving": (0.98, 0.02)}[
+            self.stage
+        ]
+        return start + share * self.fraction
+
 
 # Called on the caller's thread. An exception that it raises stops the work.
 Listener = Callable[[Progress], None]

@@ -1,0 +1,1 @@
+"""Background work, and the records that it shares with the API."""

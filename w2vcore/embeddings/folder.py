@@ -66,8 +66,8 @@ def write(folder: Path, data: Embeddings, index: IndexFacts, write_index: Writer
         manifest = data.manifest.model_copy(update={"index": index, "files": files})
         put("manifest.part", lambda file: file.write(manifest.model_dump_json(indent=2).encode()))
         made.append((folder / "manifest.part").rename(folder / MANIFEST))
-        sync_folder(folder)
-        sync_folder(folder.parent)
+        sync(folder)
+        sync(folder.parent)
     except BaseException as error:
         for path in made:
             path.unlink(missing_ok=True)
@@ -79,9 +79,9 @@ def write(folder: Path, data: Embeddings, index: IndexFacts, write_index: Writer
         raise
 
 
-def sync_folder(folder: Path) -> None:
-    """Make the folder's list of names survive a power cut."""
-    descriptor = os.open(folder, os.O_RDONLY)
+def sync(path: Path) -> None:
+    """Make a file, or a folder's list of names, survive a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

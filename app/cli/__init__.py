@@ -1,0 +1,34 @@
+"""The `w2v` command. Each command imports what it needs when it runs, to start quickly."""
+
+import sys
+
+import typer
+
+from app.cli import query, serve, train
+from app.cli.output import complain
+from w2vcore.errors import W2VError
+
+cli = typer.Typer(
+    help="Train word2vec vectors on your own text, and serve them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    serve.up,
+    serve.api,
+    serve.worker,
+    train.train,
+    query.neighbors,
+    query.analogy,
+    query.similarity,
+):
+    cli.command()(command)
+
+
+def main() -> None:
+    try:
+        cli(prog_name="w2v")
+    except W2VError as error:
+        complain("error", error.detail)
+        sys.exit(1)

@@ -1,0 +1,84 @@
+"""Runs the API on a socket, with the worker that `w2v up` adds."""
+
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+import uvicorn
+
+from app import demo
+from app.cli import output, watch
+from app.guard import is_local
+from app.main import create_app
+from app.service import Service
+from w2vcore.errors import BadSetup
+from worker import tether
+from worker.settings import Settings
+
+
+def serve(
+    settings: Settings, host: str, port: int, no_auth: bool, with_demo: bool, with_worker: bool
+) -> None:
+    if not (is_local(host) or settings.api_key or no_auth):
+        raise BadSetup(
+            f"listening on {host!r} would let anyone in; set W2V_API_KEY, or pass --no-auth if"
+            " something else guards the port"
+        )
+    if with_demo:
+        demo.data_files()
+    # uvicorn raises the signal again after its own shutdown, which must not skip ours.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        listener = stack.enter_context(_listen(host, port))
+        service = Service(settings)
+        stack.callback(service.sweeper.stop)
+        if with_worker:
+            stack.enter_context(_worker(service))
+        shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        url = f"http://{f'[{shown}]' if ':' in shown else shown}:{listener.getsockname()[1]}"
+        output.out.print(f"Serving on {url} (manual: {url}/docs), data in {service.store.root}")
+        stack.enter_context(watch.watching(service, url, with_demo))
+        config = uvicorn.Config(
+            create_app(service), log_level="warning", timeout_graceful_shutdown=2, ws="none"
+        )
+        uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise BadSetup(
+            f"cannot listen: {error.strerror}; choose another --port or --host"
+        ) from None
+
+
+@contextmanager
+def _worker(service: Service) -> Iterator[None]:
+    """A worker process, started again if it dies."""
+    arguments = "worker", "--embedded", "--data-dir", str(service.store.root)
+    stopping = threading.Event()
+
+    def keep() -> None:
+        process = tether.start("app.cli", *arguments)
+        while not stopping.wait(1):
+            if process.poll() is not None:
+                output.complain("warning", f"the worker ended ({process.returncode}); restarting")
+                process = tether.start("app.cli", *arguments)
+        try:
+            process.communicate(timeout=10)  # closes its stdin, which tells it to stop
+        except subprocess.TimeoutExpired:
+            process.kill()
+
+    keeper = threading.Thread(target=keep, daemon=True)
+    keeper.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        keeper.join()

@@ -1,0 +1,64 @@
+"""`w2v train`, with a flag for each field of TrainParams."""
+
+import inspect
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import w2vcore
+from app.cli import output
+from w2vcore import Progress, TrainParams
+from w2vcore.embeddings.folder import check_free
+
+
+def train(
+    corpus: Annotated[list[Path], typer.Argument(help="Text files; each line is a context.")],
+    out: Annotated[Path, typer.Option(help="The model folder to write. It must be new or empty.")],
+    **params: Any,
+) -> None:
+    """Train a model, with no server."""
+    check_free(out)
+    started = time.perf_counter()
+    with output.progress_bars(output.err) as bars:
+        bar = bars.add_task("reading", total=1, note="")
+
+        def show(now: Progress) -> None:
+            note = output.training_note(now.epoch, now.loss, now.words_per_second, now.eta_seconds)
+            bars.update(bar, description=now.stage, completed=now.overall, note=note)
+
+        model = w2vcore.train(corpus, progress=show, **params)
+        show(Progress("saving", 0))
+        model.save(out)
+    manifest, used = model.manifest, model.manifest.params
+    for warning in manifest.warnings:
+        output.complain("warning", warning)
+    output.out.print(
+        f"Saved {manifest.words:,} words from {manifest.corpus.tokens:,} tokens in"
+        f" {time.perf_counter() - started:.1f} s (min_count {used['min_count']}, sample"
+        f" {used['sample']:g}, {used['epochs']} epochs, loss {manifest.loss[-1]:.3f}). Try:"
+    )
+    word, three = output.words_to_try(model)
+    output.show_commands("w2v", _command("neighbors", out, word), _command("analogy", out, *three))
+
+
+def _command(name: str, folder: Path, *words: str) -> list[str]:
+    arguments = [str(folder), *words]
+    return [name, *["--"] * any(each.startswith("-") for each in arguments), *arguments]
+
+
+def _flags() -> list[inspect.Parameter]:
+    return [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            annotation=field.annotation,
+            default=typer.Option(field.default, help=field.description, rich_help_panel="Training"),
+        )
+        for name, field in TrainParams.model_fields.items()
+    ]
+
+
+*_fixed, _ = inspect.signature(train).parameters.values()
+train.__signature__ = inspect.Signature([*_fixed, *_flags()])  # type: ignore[attr-defined]

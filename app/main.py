@@ -1,0 +1,24 @@
+"""The FastAPI application."""
+
+from importlib.metadata import metadata
+
+from fastapi import FastAPI
+
+from app import openapi, problems
+from app.guard import Guard
+from app.routes import corpora, health, jobs, models, queries, train
+from app.service import Service
+
+
+def create_app(service: Service) -> FastAPI:
+    package = metadata("w2v")
+    app = FastAPI(
+        title="w2v", summary=package["Summary"], version=package["Version"], redoc_url=None
+    )
+    app.state.service = service
+    for module in (train, jobs, queries, models, corpora, health):
+        app.include_router(module.router)
+    app.add_middleware(Guard, settings=service.settings)
+    problems.install(app)
+    openapi.complete(app, keyed=service.settings.api_key is not None)
+    return app

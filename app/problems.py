@@ -1,0 +1,60 @@
+"""Every error leaves as an RFC 9457 problem."""
+
+import json
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from w2vcore.errors import InvalidParameter, TooLarge, W2VError
+from w2vcore.params import describe
+
+MEDIA_TYPE = "application/problem+json"
+
+_ADVICE = {404: "there is no such endpoint; /docs lists them", 405: "use another method; see /docs"}
+
+
+def respond(problem: dict[str, Any], headers: Mapping[str, str] | None = None) -> Response:
+    return Response(json.dumps(problem), problem["status"], headers, MEDIA_TYPE)
+
+
+def _generic(status: int, detail: str) -> dict[str, Any]:
+    title = HTTPStatus(status).phrase
+    code = TooLarge.code if status == TooLarge.status else title.lower().replace(" ", "_")
+    return {"type": "about:blank", "title": title, "status": status, "code": code, "detail": detail}
+
+
+def _fault(error: Mapping[str, Any]) -> str:
+    if error["type"] == "json_invalid":
+        return f"the body is not valid JSON: {error['ctx']['error']} at character {error['loc'][1]}"
+    if isinstance(error.get("input"), bytes):
+        return "the body must be JSON, sent as Content-Type: application/json"
+    source, *field = error["loc"]
+    return describe({**error, "loc": field or ([] if error["type"] == "value_error" else [source])})
+
+
+def install(app: FastAPI) -> None:
+    @app.exception_handler(W2VError)
+    async def ours(request: Request, error: W2VError) -> Response:
+        return respond(error.problem())
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
+        return respond(InvalidParameter("; ".join(map(_fault, error.errors()[:5]))).problem())
+
+    @app.exception_handler(HTTPException)
+    async def http(request: Request, error: HTTPException) -> Response:
+        detail = _ADVICE.get(error.status_code, error.detail)
+        return respond(_generic(error.status_code, detail), error.headers)
+
+    @app.exception_handler(ClientDisconnect)
+    async def cut_off(request: Request, error: ClientDisconnect) -> Response:
+        return respond(_generic(400, "the upload was cut off, and nothing of it was kept"))
+
+    @app.exception_handler(Exception)
+    async def unexpected(request: Request, error: Exception) -> Response:
+        return respond(_generic(500, "the server failed; its log has the cause"))

@@ -1,0 +1,1 @@
+"""A router for each resource. A route parses, calls and returns."""

@@ -1,0 +1,92 @@
+"""Requests and answers about corpora, jobs and model versions."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from app.schemas import example
+from w2vcore.embeddings.manifest import Manifest
+from w2vcore.params import Checked, Encoding, TrainParams
+from worker.store.corpora import Corpus
+from worker.store.jobs import Job, Status
+from worker.store.models import DEFAULT, NAME_PATTERN, Version
+
+
+def _valid_name(name: str) -> str:
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise ValueError(
+            "use up to 64 letters, digits, '.', '_' and '-', starting with a letter or a digit"
+        )
+    return name
+
+
+class Page(Checked):
+    limit: int = Field(100, ge=1, le=1000)
+    offset: int = Field(0, ge=0, lt=2**31)
+
+
+class JobFilter(Page):
+    status: Status | None = None
+
+
+class UploadFields(Checked):
+    encoding: Encoding = None
+
+
+class TrainRequest(TrainParams):
+    """One of `corpus`, `text`, `sentences` and `path`, and any training parameters."""
+
+    corpus: str | None = Field(None, description="The id of an uploaded corpus.")
+    text: str | None = Field(None, description="The text itself. Each line is a context.")
+    sentences: list[list[str]] | None = Field(None, description="Token lists.", fail_fast=True)
+    path: str | None = Field(
+        None, description="A file under W2V_CORPUS_ROOT.", max_length=1000, pattern=r"^[^\x00]*$"
+    )
+    name: Annotated[str, AfterValidator(_valid_name)] = Field(
+        DEFAULT, description="The model to train the next version of."
+    )
+    promote: bool = Field(True, description="Make the new version current.")
+    wait: bool = Field(False, description="Answer when the job has ended.")
+
+
+class Promotion(Checked):
+    model_config = example(version=1)
+    version: int = Field(ge=1, lt=10**9)
+
+
+class Problem(BaseModel):
+    """RFC 9457. Some codes add fields, such as `suggestions` for `unknown_word`."""
+
+    model_config = ConfigDict(extra="allow")
+    type: str
+    title: str
+    status: int
+    code: str
+    detail: str
+
+
+class Jobs(BaseModel):
+    jobs: list[Job]
+
+
+class Corpora(BaseModel):
+    corpora: list[Corpus]
+
+
+class Named(BaseModel):
+    name: str
+    current: int | None
+    versions: list[Version]
+
+
+class Models(BaseModel):
+    models: list[Named]
+
+
+class ModelDetail(Manifest, Version):
+    """A version's record and its manifest."""
+
+
+class Health(BaseModel):
+    status: str = "ok"

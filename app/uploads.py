@@ -1,0 +1,75 @@
+"""Reads the bodies that carry a corpus, as streams."""
+
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from anyio import from_thread
+from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
+from pydantic_core import from_json
+from python_multipart.multipart import parse_options_header
+
+from app.guard import media_type
+from w2vcore.errors import InvalidParameter
+
+
+@dataclass(frozen=True)
+class Body:
+    """`files` are (name, chunks), and must be read on a worker thread, while the request lasts."""
+
+    fields: dict[str, Any] = field(default_factory=dict)
+    files: list[tuple[str, Iterable[bytes]]] = field(default_factory=list)
+
+    def add(self, name: str, value: Any) -> None:
+        if self.fields.setdefault(name, value) != value:
+            raise InvalidParameter(f"{name[:100]!r} is given twice, with two values")
+
+
+@asynccontextmanager
+async def read_body(request: Request) -> AsyncIterator[Body]:
+    """A JSON object, a multipart form or a raw file, with the query's fields added."""
+    body, kind = Body(), media_type(request.headers)
+    for name, text in request.query_params.multi_items():
+        body.add(name, text)
+    if kind == "multipart/form-data":
+        async with request.form() as form:
+            for name, part in form.multi_items():
+                if name == "file" and not isinstance(part, str):
+                    chunks = iter(partial(part.file.read, 1 << 20), b"")
+                    body.files.append((part.filename or "the upload", chunks))
+                elif name == "file" or not isinstance(part, str):
+                    raise InvalidParameter("send each file as the field 'file': -F file=@text.txt")
+                elif part:  # a form sends its blank fields too
+                    body.add(name, part)
+            yield body
+        return
+    if kind == "application/json":
+        for name, value in (await run_in_threadpool(_object, await request.body())).items():
+            body.add(name, value)
+    else:
+        body.files.append(("the request body", _chunks(request.stream())))
+        if charset := parse_options_header(request.headers["content-type"])[1].get(b"charset"):
+            body.fields.setdefault("encoding", charset.decode("latin-1"))
+    yield body
+
+
+def _object(data: bytes) -> dict[str, Any]:
+    advice = "send a file with -F file=@text.txt, or plain text as Content-Type: text/plain"
+    try:
+        found = from_json(data or b"{}")
+    except ValueError as error:
+        raise InvalidParameter(f"the body is not valid JSON ({error}); {advice}") from None
+    if not isinstance(found, dict):
+        raise InvalidParameter('the JSON body must be an object, such as {"text": "..."}')
+    return found
+
+
+def _chunks(stream: AsyncIterator[bytes]) -> Iterator[bytes]:
+    async def receive() -> bytes | None:
+        return await anext(stream, None)
+
+    while (chunk := from_thread.run(receive)) is not None:
+        yield chunk

@@ -1,0 +1,77 @@
+"""The Celery side: one task, which tells a worker to look for queued jobs.
+
+Since a message names no job, one that is lost, late or delivered twice does no harm.
+"""
+
+from typing import Any
+
+from celery import Celery, signals
+from kombu.exceptions import OperationalError
+from kombu.transport.sqlalchemy import Transport as SqlTransport
+
+from w2vcore.errors import BadSetup
+from worker.runner import Runner
+from worker.settings import Settings
+from worker.store.database import Store, sqlite_url
+
+_TASK, _QUEUE = "w2v.wake", "training"
+
+# The default is a second, and as a transport option it would be passed on to SQLAlchemy.
+SqlTransport.polling_interval = 0.05
+
+
+def connect(store: Store, settings: Settings) -> Any:
+    url = settings.broker_url and settings.broker_url.get_secret_value()
+    app = Celery("w2v", set_as_current=False)
+    app.conf.update(
+        broker_url=url or "sqla+" + sqlite_url(store.root / "broker.db"),
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        task_default_queue=_QUEUE,
+        task_ignore_result=True,
+        task_publish_retry=False,  # the sweeper does that
+        worker_prefetch_multiplier=1,
+        worker_disable_prefetch=bool(url and url.startswith("redis")),
+        worker_enable_remote_control=False,
+    )
+    if not url:
+        with store.setup_lock(), app.connection_for_write() as connection:
+            app.amqp.queues[_QUEUE](connection.default_channel).declare()
+    return app
+
+
+def wake(app: Any) -> None:
+    app.send_task(_TASK)
+
+
+def check(store: Store, settings: Settings) -> None:
+    try:
+        with connect(store, settings).connection_for_write() as connection:
+            connection.ensure_connection(max_retries=0)
+    except OperationalError as error:
+        raise BadSetup(f"the broker does not answer: {error}") from None
+
+
+def work(store: Store, settings: Settings, quiet: bool) -> None:
+    """Be a Celery worker until SIGTERM or Ctrl-C, which put a running job back in the queue."""
+    runner = Runner(store, settings)
+    app = connect(store, settings)
+
+    def drain() -> None:
+        runner.drain()
+
+    app.task(drain, name=_TASK, shared=False)
+    signals.worker_shutting_down.connect(lambda **_: runner.stopping.set(), weak=False)
+    try:
+        # One at a time, since a training uses every core; and it has a process of its own.
+        app.Worker(
+            pool="solo",
+            concurrency=1,
+            quiet=True,
+            loglevel="WARNING" if quiet else "INFO",
+            without_mingle=True,
+            without_gossip=True,
+            without_heartbeat=True,
+        ).start()
+    finally:
+        runner.close()

@@ -1,0 +1,1 @@
+"""The data folder, and the records of corpora, jobs and models."""

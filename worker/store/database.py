@@ -1,0 +1,77 @@
+"""Opens the data folder and its database, and brings both up to today's version."""
+
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from filelock import FileLock
+from sqlalchemy import URL, Engine, create_engine
+from sqlalchemy.exc import SQLAlchemyError
+
+from w2vcore.errors import BadSetup
+from worker.settings import Settings
+
+
+def new_id() -> str:
+    return secrets.token_hex(8)
+
+
+@dataclass(frozen=True)
+class Store:
+    """Every write transaction starts with its write, which takes the lock on any database."""
+
+    root: Path
+    engine: Engine
+
+    @classmethod
+    def open(cls, settings: Settings) -> Self:
+        root = settings.data_dir.resolve()
+        url = settings.database_url
+        try:
+            root.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds people's text
+            for part in ("corpora", "models", "scratch"):
+                (root / part).mkdir(mode=0o700, exist_ok=True)
+            engine = create_engine(
+                url.get_secret_value() if url else sqlite_url(root / "records.db"),
+                max_overflow=-1,
+            )
+            store = cls(root, engine)
+            with store.setup_lock():
+                _migrate(engine)
+        except CommandError as error:
+            raise BadSetup(f"{root} was written by a newer release ({error}); upgrade") from None
+        except (OSError, SQLAlchemyError, ImportError) as error:
+            raise BadSetup(f"cannot open the data folder {root} or its database: {error}") from None
+        return store
+
+    def setup_lock(self) -> FileLock:
+        """Held while making tables, since the API and the worker start at the same time."""
+        return FileLock(self.root / "setup.lock")
+
+    def corpus_folder(self, corpus: str) -> Path:
+        return self.root / "corpora" / corpus
+
+    def model_folder(self, attempt: str) -> Path:
+        return self.root / "models" / attempt
+
+    def scratch_folder(self, attempt: str) -> Path:
+        return self.root / "scratch" / attempt
+
+
+def sqlite_url(path: Path) -> str:
+    return URL.create("sqlite", database=str(path), query={"timeout": "30"}).render_as_string()
+
+
+def _migrate(engine: Engine) -> None:
+    config = Config()
+    config.set_main_option("script_location", "worker.store:migrations")
+    with engine.begin() as connection:
+        if engine.dialect.name == "sqlite":
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")  # readers never wait
+            connection.exec_driver_sql("BEGIN IMMEDIATE")  # or each CREATE commits on its own
+        config.attributes["connection"] = connection
+        command.upgrade(config, "head")

@@ -1,0 +1,172 @@
+"""Job records. The row is the truth: a Celery message only tells a worker to look."""
+
+import shutil
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection, RowMapping, func, insert, select, update
+from sqlalchemy.exc import IntegrityError
+
+from w2vcore.errors import JobCrashed, NotFound
+from worker.store.database import Store, new_id
+from worker.store.schema import jobs, names, versions
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+MAX_LOST = 3
+
+
+class Job(BaseModel):
+    id: str
+    status: Status
+    name: str = Field(description="The model that it trains a version of.")
+    corpus: str | None = Field(description="Its corpus's id, which later jobs can use.")
+    path: str | None = None
+    params: dict[str, Any] = Field(description="As given; once it has succeeded, as used.")
+    promote: bool
+    stage: Literal["reading", "training", "saving"] | None = None
+    progress: float = Field(0, description="From 0 to 1.")
+    epoch: int = 0
+    loss: list[float] = Field([], description="Each finished epoch's mean loss per prediction.")
+    words_per_second: float | None = None
+    eta_seconds: float | None = None
+    model: str | None = Field(None, description="name@version, once it has succeeded.")
+    warnings: list[str] = []
+    error: dict[str, Any] | None = Field(None, description="A problem, if it has failed.")
+    attempt: int
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+
+
+def _job(row: RowMapping) -> Job:
+    over = {"stage": None, "eta_seconds": None} if row["ended_at"] else {}
+    return Job.model_validate({**row, **row["request"], **row["report"], **over})
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One worker's right to write to one job. It lapses when the job is cancelled or requeued."""
+
+    job: str
+    number: int
+
+    @property
+    def folder(self) -> str:
+        return f"{self.job}-{self.number}"
+
+    def write(self, db: Connection, *conditions: Any, **values: Any) -> bool:
+        held = jobs.c.id == self.job, jobs.c.attempt == self.number, jobs.c.status == "running"
+        return db.execute(update(jobs).where(*held, *conditions).values(values)).rowcount == 1
+
+
+def submit(store: Store, name: str, corpus: str | None, request: dict[str, Any]) -> Job:
+    with suppress(IntegrityError), store.engine.begin() as db:
+        db.execute(insert(names).values(name=name, last_version=0, chosen_at=0))
+    row = {"kind": "train", "name": name, "corpus": corpus, "request": request, "report": {}}
+    fresh = insert(jobs).values(
+        id=new_id(), status="queued", attempt=0, lost=0, created_at=time.time(), **row
+    )
+    with store.engine.begin() as db:
+        return _job(db.execute(fresh.returning(jobs)).mappings().one())
+
+
+def get(store: Store, job: str) -> Job:
+    with store.engine.connect() as db:
+        row = db.execute(select(jobs).where(jobs.c.id == job)).mappings().first()
+    if row is None:
+        raise NotFound(f"there is no job {job[:100]!r}; GET /jobs lists them")
+    return _job(row)
+
+
+def newest(
+    store: Store, *statuses: Status, name: str | None = None, limit: int = 100, offset: int = 0
+) -> list[Job]:
+    query = select(jobs).order_by(jobs.c.created_at.desc()).limit(limit).offset(offset)
+    if statuses:
+        query = query.where(jobs.c.status.in_(statuses))
+    if name:
+        query = query.where(jobs.c.name == name)
+    with store.engine.connect() as db:
+        return [_job(row) for row in db.execute(query).mappings()]
+
+
+def ended_after(store: Store, moment: float) -> list[Job]:
+    query = select(jobs).where(jobs.c.ended_at > moment).order_by(jobs.c.ended_at)
+    with store.engine.connect() as db:
+        return [_job(row) for row in db.execute(query).mappings()]
+
+
+def cancel(store: Store, job: str) -> Job:
+    """A job that has ended stays as it is. A running one stops at its worker's next write."""
+    unfinished = update(jobs).where(jobs.c.id == job, jobs.c.ended_at.is_(None))
+    with store.engine.begin() as db:
+        db.execute(unfinished.values(status="cancelled", ended_at=time.time()))
+    return get(store, job)
+
+
+def claim(store: Store) -> Job | None:
+    """Take the oldest queued job, if there is one."""
+    queued = jobs.c.status == "queued"
+    oldest = select(jobs.c.id).where(queued).order_by(jobs.c.created_at).limit(1)
+    now = time.time()
+    take = (
+        update(jobs)
+        .where(jobs.c.id == oldest.with_for_update(skip_locked=True).scalar_subquery(), queued)
+        .values(status="running", attempt=jobs.c.attempt + 1, started_at=now, heard_at=now)
+    )
+    with store.engine.begin() as db:
+        row = db.execute(take.returning(jobs)).mappings().first()
+    return _job(row) if row else None
+
+
+def heartbeat(store: Store, attempt: Attempt, report: dict[str, Any]) -> bool:
+    """Record progress. False means that the attempt has lapsed, and must stop."""
+    with store.engine.begin() as db:
+        return attempt.write(db, report=report, heard_at=time.time())
+
+
+def fail(store: Store, attempt: Attempt, report: dict[str, Any]) -> None:
+    with store.engine.begin() as db:
+        attempt.write(db, status="failed", report=report, ended_at=time.time())
+
+
+def give_back(store: Store, attempt: Attempt) -> None:
+    """For a worker that is asked to stop: no fault of the job's, so it is not counted."""
+    with store.engine.begin() as db:
+        attempt.write(db, status="queued", report={})
+
+
+def recover(store: Store, silence: float) -> int:
+    """Requeue the jobs whose worker has gone silent, or fail those that keep losing theirs."""
+    silent = jobs.c.heard_at < time.time() - silence
+    query = select(jobs.c.id, jobs.c.attempt, jobs.c.lost).where(jobs.c.status == "running", silent)
+    with store.engine.connect() as db:
+        found = db.execute(query).all()
+    for job, number, lost in found:
+        attempt = Attempt(job, number)
+        values: dict[str, Any] = {"status": "queued", "report": {}}
+        if lost + 1 >= MAX_LOST:
+            error = JobCrashed(
+                f"the worker died {MAX_LOST} times on this job, probably for lack of memory; give"
+                " it more, raise min_count or lower dim"
+            )
+            report = {"error": error.problem()}
+            values = {"status": "failed", "report": report, "ended_at": time.time()}
+        with store.engine.begin() as db:
+            taken = attempt.write(db, silent, lost=lost + 1, **values)
+        if taken:
+            clear_up(store, attempt)
+    return len(found)
+
+
+def clear_up(store: Store, attempt: Attempt) -> None:
+    """Remove what a finished or lapsed attempt wrote, but for a model that it published."""
+    shutil.rmtree(store.scratch_folder(attempt.folder), ignore_errors=True)
+    with store.engine.connect() as db:
+        published = db.scalar(select(func.count()).where(versions.c.folder == attempt.folder))
+    if not published:
+        shutil.rmtree(store.model_folder(attempt.folder), ignore_errors=True)

@@ -1,0 +1,44 @@
+"""Version 1 of the data folder."""
+
+from typing import Any
+
+from alembic import op
+from sqlalchemy import JSON, BigInteger, Column, Double, Integer, String
+
+revision = "1"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "corpora",
+        Column("id", String, primary_key=True),
+        *_required(kind=String, files=JSON, bytes=BigInteger, created_at=Double),
+        Column("encoding", String),
+    )
+    op.create_table(
+        "jobs",
+        Column("id", String, primary_key=True),
+        *_required(kind=String, status=String, name=String, request=JSON, report=JSON),
+        *_required(attempt=Integer, lost=Integer, created_at=Double),
+        Column("corpus", String),
+        *(Column(name, Double) for name in ("started_at", "heard_at", "ended_at")),
+    )
+    for column in ("status", "created_at", "ended_at"):
+        op.create_index(f"ix_jobs_{column}", "jobs", [column])
+    op.create_table(
+        "names",
+        Column("name", String, primary_key=True),
+        *_required(last_version=Integer, chosen_at=Double),
+        Column("current", Integer),
+    )
+    op.create_table(
+        "versions",
+        Column("name", String, primary_key=True),
+        Column("version", Integer, primary_key=True),
+        *_required(folder=String, job=String, words=BigInteger, dim=Integer, created_at=Double),
+    )
+
+
+def _required(**columns: Any) -> list[Column[Any]]:
+    return [Column(name, kind, nullable=False) for name, kind in columns.items()]

@@ -1,0 +1,56 @@
+"""The tables as they are today. A change to them needs a migration too. Times are Unix seconds."""
+
+from sqlalchemy import JSON, BigInteger, Column, Double, Integer, MetaData, String, Table
+
+metadata = MetaData()
+
+corpora = Table(
+    "corpora",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("kind", String, nullable=False),
+    Column("files", JSON, nullable=False),
+    Column("encoding", String),
+    Column("bytes", BigInteger, nullable=False),
+    Column("created_at", Double, nullable=False),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("kind", String, nullable=False),
+    Column("status", String, nullable=False, index=True),
+    Column("name", String, nullable=False),
+    Column("corpus", String),
+    Column("request", JSON, nullable=False),
+    Column("report", JSON, nullable=False),  # progress, then the result or the error
+    Column("attempt", Integer, nullable=False),  # fences a worker's writes
+    Column("lost", Integer, nullable=False),  # attempts that went silent
+    Column("created_at", Double, nullable=False, index=True),
+    Column("started_at", Double),
+    Column("heard_at", Double),
+    Column("ended_at", Double, index=True),
+)
+
+# A name's row outlives its versions, so that their numbers are never reused.
+names = Table(
+    "names",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("last_version", Integer, nullable=False),
+    Column("current", Integer),
+    Column("chosen_at", Double, nullable=False),  # when the wish behind `current` was made
+)
+
+versions = Table(
+    "versions",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("folder", String, nullable=False),
+    Column("job", String, nullable=False),
+    Column("words", BigInteger, nullable=False),
+    Column("dim", Integer, nullable=False),
+    Column("created_at", Double, nullable=False),
+)
