@@ -1,0 +1,91 @@
+import json
+import os
+import pty
+import shlex
+import subprocess
+from contextlib import suppress
+
+import pytest
+
+import w2vcore
+from tests.harness import W2V, serving, until
+
+
+@pytest.fixture
+def w2v(tmp_path, text):
+    (tmp_path / "a.txt").write_text(text, "utf-8")
+    return lambda *arguments: subprocess.run(
+        [W2V, *arguments], cwd=tmp_path, capture_output=True, text=True, timeout=120
+    )
+
+
+def test_train_and_query(w2v, model):
+    trained = w2v("train", "a.txt", "--out", "my model", "--threads", "1", "--epochs", "5")
+    assert trained.returncode == 0, trained.stderr
+    suggested = [shlex.split(line)[1:] for line in trained.stdout.splitlines()[1:]]
+    assert [w2v(*command).returncode for command in suggested] == [0, 0]
+
+    answer = json.loads(w2v("neighbors", "my model", "W1", "-k", "3", "--json").stdout)
+    neighbors = [each._asdict() for each in model.neighbors("w1", 3)]
+    assert answer == {"model": "my model", "word": "w1", "neighbors": neighbors}
+    table = w2v("analogy", "my model", "w1", "w2", "w6", "--method", "mul").stdout.split()
+    assert table[2::2] == [each.word for each in model.analogy("w1", "w2", "w6", method="mul")]
+    assert (
+        w2v("similarity", "my model", "w1", "w2").stdout == f"{model.similarity('w1', 'w2'):.4f}\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("train missing.txt --out m", "No such file"),
+        ("train a.txt --out m --min-count 99999", "min_count=99999"),
+        ("train a.txt --out m --dim 0", "dim"),
+        ("train a.txt --out .", "already exists"),
+        ("train a.txt --out a.txt/m", "not a writable folder"),
+        ("neighbors m dog", "not a model folder"),
+    ],
+)
+def test_an_error_is_one_line_and_leaves_nothing(w2v, tmp_path, arguments, cause):
+    result = w2v(*arguments.split())
+    assert result.returncode == 1 and cause in result.stderr and result.stderr.count("\n") == 1
+    assert [path.name for path in tmp_path.iterdir()] == ["a.txt"]
+
+
+def test_words_are_not_markup_or_control_codes(w2v, tmp_path):
+    w2vcore.train([["a", "[red]b[/red]", "\x1b[2J", ":dog:"]]).save(tmp_path / "m")
+    shown = w2v("neighbors", "m", "a").stdout.split()[2::2]
+    assert sorted(shown) == [":dog:", "[red]b[/red]", "\\x1b[2J"]
+
+
+def test_a_terminal_gets_a_progress_bar(w2v, tmp_path):
+    ours, theirs = pty.openpty()
+    command = [W2V, "train", "a.txt", "--out", "m", "--epochs", "500"]
+    env = os.environ | {"TERM": "xterm", "COLUMNS": "150"}
+    screen = b""
+    with subprocess.Popen(command, cwd=tmp_path, stdout=theirs, stderr=theirs, env=env):
+        os.close(theirs)
+        with suppress(OSError):
+            while chunk := os.read(ours, 4096):
+                screen += chunk
+    os.close(ours)
+    assert b"words/s" in screen and b"%" in screen
+
+
+def test_a_port_in_use_is_named(w2v, server):
+    result = w2v("up", "--port", str(server.base_url.port))
+    assert result.returncode == 1 and "in use" in result.stderr
+
+
+def test_the_demo_trains_once_and_prints_queries_that_work(tmp_path):
+    with serving(tmp_path, "--demo") as server:
+        until(lambda: "/analogy" in server.log.read_text(), seconds=300)
+        lines = server.log.read_text().splitlines()
+        first, second = (shlex.split(line) for line in lines if line.startswith("  curl"))
+        near = {each["word"] for each in server.get(first[1]).json()["neighbors"]}
+        assert near & {"dogs", "hound", "mastiff", "terrier"}
+        answers = server.post(second[1], content=second[3]).json()["neighbors"]
+        assert "queen" in [each["word"] for each in answers]
+    with serving(tmp_path, "--demo") as server:
+        until(lambda: "demo@1 is ready" in server.log.read_text())
+        assert len(server.get("/jobs").json()["jobs"]) == 1

@@ -1,0 +1,97 @@
+"""Corpora with a known structure, and real server processes. The benchmarks use these too."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import numpy as np
+
+BIN = Path(sys.executable).parent
+W2V = str(BIN / "w2v")
+
+
+def topics_corpus(words=50, topics=5, lines=2000, length=12, purity=0.7, seed=0):
+    """Word i is about topic i % topics. A line draws `purity` of its words from one topic."""
+    rng = np.random.default_rng(seed)
+    topic = rng.integers(topics, size=(lines, 1)).repeat(length, axis=1)
+    topic = np.where(
+        rng.random(topic.shape) < purity, topic, rng.integers(topics, size=topic.shape)
+    )
+    zipf = 1 / np.arange(1, words // topics + 1) ** 0.7
+    ids = rng.choice(len(zipf), topic.shape, p=zipf / zipf.sum()) * topics + topic
+    return [[f"w{i}" for i in line] for line in ids.tolist()]
+
+
+def topic_precision(words, vectors, topics=5):
+    """The share of each word's nearest (as many as its topic has) that are of its topic."""
+    topic = np.array([int(word[1:]) % topics for word in words])
+    scores = vectors @ vectors.T
+    np.fill_diagonal(scores, -np.inf)
+    nearest = np.argsort(-scores, axis=1)[:, : len(words) // topics - 1]
+    return float((topic[nearest] == topic[:, None]).mean())
+
+
+def as_text(sentences):
+    return "".join(" ".join(sentence) + "\n" for sentence in sentences)
+
+
+def until(condition, seconds=90):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.03)
+    return value
+
+
+def clean_environment():
+    return {name: value for name, value in os.environ.items() if not name.startswith("W2V_")}
+
+
+@contextmanager
+def running(command, log, env=None, cwd=None):
+    with Path(log).open("w") as file:
+        process = subprocess.Popen(
+            command, stdout=file, stderr=file, env=clean_environment() | (env or {}), cwd=cwd
+        )
+    try:
+        yield process
+    finally:
+        process.terminate()
+        try:
+            process.wait(30)
+        finally:
+            process.kill()
+
+
+class Server(httpx.Client):
+    """A client of a running server, which knows the server's process, log and data folder."""
+
+    def __init__(self, process, log, data):
+        def address():
+            assert process.poll() is None, log.read_text()
+            return re.search(r"Serving on (\S+)", log.read_text())
+
+        super().__init__(base_url=until(address)[1], timeout=120, trust_env=False)
+        self.process, self.log, self.data = process, log, data
+
+    def train(self, **fields):
+        response = self.post("/train?wait=true", json=fields)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def job_when(self, job, condition):
+        return until(lambda: condition(now := self.get(f"/jobs/{job['id']}").json()) and now)
+
+
+@contextmanager
+def serving(folder, *arguments, command="up", env=None):
+    log, data = folder / f"{command}.log", folder / "data 100%"
+    line = [W2V, command, "--port", "0", "--data-dir", str(data), *arguments]
+    with running(line, log, env, folder) as process, Server(process, log, data) as server:
+        yield server

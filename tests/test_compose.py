@@ -1,0 +1,77 @@
+"""Runs what docker-compose.yml says, as local processes with a real Redis."""
+
+import os
+import re
+import socket
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+
+import yaml
+
+from tests.harness import BIN, Server, clean_environment, running, until
+
+SERVICES = yaml.safe_load((Path(__file__).parents[1] / "docker-compose.yml").read_text())[
+    "services"
+]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return str(listener.getsockname()[1])
+
+
+def test_only_the_api_is_published_and_only_locally():
+    assert {name for name, service in SERVICES.items() if "ports" in service} == {"api"}
+    assert all(port.startswith("127.0.0.1:") for port in SERVICES["api"]["ports"])
+    assert "./corpora:/corpora:ro" in SERVICES["worker"]["volumes"]
+
+
+def test_the_services_train_the_demo_and_outlast_redis(tmp_path, redis_server, text):
+    api_port, redis_port = free_port(), free_port()
+    (tmp_path / "corpora").mkdir()
+    (tmp_path / "corpora" / "a.txt").write_text(text, "utf-8")
+    # What the containers' network and volumes would provide.
+    local = {
+        "redis:6379": f"127.0.0.1:{redis_port}",
+        "0.0.0.0": "127.0.0.1",
+        "8000": api_port,
+        "/data": str(tmp_path / "data"),
+        "/corpora": str(tmp_path / "corpora"),
+    }
+
+    def localised(value):
+        value = re.sub(r"\$\{\w+:-(.*?)\}", r"\1", value)
+        return re.sub("|".join(map(re.escape, local)), lambda found: local[found[0]], value)
+
+    def environment(name):
+        env = {
+            key: localised(value) for key, value in SERVICES[name].get("environment", {}).items()
+        }
+        return env | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+
+    def start(name, *extra):
+        command = [*map(localised, SERVICES[name]["command"]), *extra]
+        return running(command, tmp_path / f"{name}.log", environment(name), tmp_path)
+
+    def healthy(name):
+        _, program, *rest = map(localised, SERVICES[name]["healthcheck"]["test"])
+        command = [program, *(["-p", redis_port] if name == "redis" else []), *rest]
+        env = clean_environment() | environment(name)
+        return subprocess.run(command, env=env, capture_output=True).returncode == 0
+
+    listen = "--bind", "127.0.0.1", "--port", redis_port
+    with ExitStack() as stack:
+        with start("redis", *listen):
+            until(lambda: healthy("redis"))
+            api = stack.enter_context(start("api"))
+            stack.enter_context(start("worker"))
+            server = stack.enter_context(Server(api, tmp_path / "api.log", tmp_path / "data"))
+            assert healthy("api") and healthy("worker")
+            until(lambda: server.get("/neighbors?word=dog").is_success, seconds=300)
+        assert not healthy("worker")
+        job = server.post("/train", json={"path": "a.txt"}).json()
+        assert job["status"] == "queued"
+        with start("redis", *listen):
+            assert server.job_when(job, lambda now: now["ended_at"])["model"] == "default@1"
+    assert not (tmp_path / "data" / "broker.db").exists()
