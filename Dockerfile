@@ -1,0 +1,23 @@
+FROM python:3.12-slim-bookworm AS build
+RUN pip install --no-cache-dir uv==0.14.0
+ENV UV_PROJECT_ENVIRONMENT=/opt/w2v UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1
+WORKDIR /src
+# Dependencies first, so that a change to the code does not install them again.
+COPY pyproject.toml uv.lock ./
+RUN uv sync --frozen --no-dev --extra demo --no-install-project
+COPY README.md ./
+COPY w2vcore w2vcore
+COPY worker worker
+COPY app app
+RUN uv sync --frozen --no-dev --extra demo --no-editable
+
+FROM python:3.12-slim-bookworm
+RUN useradd --uid 10001 --create-home w2v && install --directory --owner w2v --mode 700 /data
+COPY --from=build /opt/w2v /opt/w2v
+# Kernels are compiled for the CPU that they run on, so they are cached on the volume.
+ENV PATH=/opt/w2v/bin:$PATH W2V_DATA_DIR=/data NUMBA_CACHE_DIR=/data/kernels PYTHONUNBUFFERED=1
+USER 10001
+WORKDIR /data
+EXPOSE 8000
+# On its own the image needs W2V_API_KEY: it refuses to listen without one.
+CMD ["w2v", "up", "--host", "0.0.0.0"]
