@@ -1,0 +1,168 @@
+"""What the benchmarks share: the data, timed processes, and quality as gensim scores it."""
+
+import argparse
+import lzma
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import psutil
+from gensim.models import KeyedVectors
+
+import w2vcore
+from tests.harness import W2V
+from w2vcore.text.tokenizer import Tokenizer
+
+THREADS = joblib.cpu_count()
+AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2,+prfchw"}
+
+
+@dataclass(frozen=True)
+class Data:
+    source: Path
+    scratch: Path
+
+    @cached_property
+    def text(self) -> Path:
+        with lzma.open(self.source / "corpus/wikipedia.txt.xz") as packed:
+            (self.scratch / "text.txt").write_bytes(packed.read())
+        return self.scratch / "text.txt"
+
+    @cached_property
+    def tokens(self) -> Path:
+        """Our tokens, ready split for the peers. Making them is not counted in a peer's time."""
+        split, path = Tokenizer("words").split, self.scratch / "tokens.txt"
+        with self.text.open(encoding="utf-8") as lines, path.open("w", encoding="utf-8") as out:
+            out.writelines(" ".join(split(line)) + "\n" for line in lines)
+        return path
+
+    def first(self, tokens: int) -> list[list[str]]:
+        lines = []
+        with self.tokens.open(encoding="utf-8") as file:
+            while tokens > 0:
+                lines.append(file.readline().split())
+                tokens -= len(lines[-1])
+        return lines
+
+    def quality(self, vectors: KeyedVectors) -> list[float]:
+        """Google analogies among the 30,000 commonest words, WordSim-353 and SimLex-999."""
+        folder = self.source / "benchmarks"
+        questions = str(folder / "analogy/questions-words.txt")
+        pairs = (str(folder / "similarity" / name) for name in ("wordsim353.tsv", "simlex999.txt"))
+        return [
+            vectors.evaluate_word_analogies(questions, restrict_vocab=30_000)[0],
+            *(vectors.evaluate_word_pairs(path)[1][0] for path in pairs),
+        ]
+
+
+@contextmanager
+def setup(description: str | None, cases: Sequence[str] = ()) -> Iterator[tuple[Data, list[str]]]:
+    """The data, and those of `cases` that the command line asks for."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder that docs/performance.md describes")
+    if cases:
+        parser.add_argument("--only", nargs="+", choices=cases, default=cases)
+    arguments = parser.parse_args()
+    if "OPENBLAS_CORETYPE" in os.environ:
+        sys.exit("unset OPENBLAS_CORETYPE and OPENBLAS_L2_SIZE: they slow the peers down")
+    with tempfile.TemporaryDirectory() as scratch:
+        yield Data(arguments.data, Path(scratch)), list(getattr(arguments, "only", []))
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    megabytes: float  # peak anonymous memory
+
+
+def timed(command: Sequence[Any], env: dict[str, str] | None = None) -> Run:
+    """A whole process, from its start to its end."""
+    peak, started = 0, time.perf_counter()
+    with subprocess.Popen(
+        list(map(str, command)), env=os.environ | (env or {}), stdout=subprocess.DEVNULL
+    ) as process:
+        watched = psutil.Process(process.pid)
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                memory = watched.memory_info()
+                peak = max(peak, memory.rss - memory.shared)
+            time.sleep(0.01)
+    if process.returncode:
+        sys.exit(f"{command} failed")
+    return Run(time.perf_counter() - started, peak / 1e6)
+
+
+def train_ours(
+    corpus: Path, out: Path, env: dict[str, str] | None = None, **params: Any
+) -> tuple[Run, w2vcore.Model]:
+    shutil.rmtree(out, ignore_errors=True)
+    flags = []
+    for name, value in params.items():
+        flags += ["--" + name.replace("_", "-"), *([] if value is True else [value])]
+    return timed([W2V, "train", corpus, "--out", out, *flags], env), w2vcore.load(out)
+
+
+def train_gensim(
+    data: Data, tokens: Path, kind: str = "Word2Vec", **params: Any
+) -> tuple[Run, KeyedVectors]:
+    """In `corpus_file` mode, its fastest. It saves the word vectors alone."""
+    out = str(data.scratch / "peer.kv")
+    params = {"corpus_file": str(tokens), "sample": 1e-4, "workers": THREADS} | params
+    script = f"from gensim.models import {kind}; {kind}(**{params!r}).wv.save({out!r})"
+    return timed([sys.executable, "-c", script]), KeyedVectors.load(out)
+
+
+def keyed(model: w2vcore.Model) -> KeyedVectors:
+    vectors = KeyedVectors(model.manifest.dim)
+    vectors.add_vectors(model.words, np.array(model.vectors))
+    return vectors
+
+
+def row(*cells: Any) -> None:
+    shown = (
+        f"{cell:.3f}" if isinstance(cell, float | np.floating) else str(cell) for cell in cells
+    )
+    print("| " + " | ".join(shown) + " |", flush=True)
+
+
+def header(*titles: str) -> None:
+    print()
+    row(*titles)
+    row(*["---"] * len(titles))
+
+
+QUALITY = ("Analogies", "WordSim-353", "SimLex-999")
+
+
+def race(
+    data: Data, label: str, peer_seconds: float, env: dict[str, str] | None = None, **params: Any
+) -> float:
+    """Prints, and returns the time of, the median of three trainings of ours."""
+    out, runs = data.scratch / "ours", []
+    warm = data.scratch / "warm.txt"
+    warm.write_bytes(data.text.read_bytes()[:3_000_000].rpartition(b"\n")[0])
+    train_ours(warm, out, env, **params | {"epochs": 1})  # so that the kernels are cached
+    for _ in range(3):
+        run, model = train_ours(data.text, out, env, **params)
+        runs.append((run.seconds, run.megabytes, data.quality(keyed(model))))
+    (fastest, *_), (seconds, megabytes, _), (slowest, *_) = sorted(runs)
+    times = f"{seconds:.1f} s ({fastest:.1f} to {slowest:.1f})"
+    scores = np.mean([scores for *_, scores in runs], axis=0)
+    row(label, times, f"{peer_seconds / seconds:.1f}", f"{megabytes:.0f}", *scores)
+    return seconds
+
+
+def peer_row(data: Data, label: str, run: Run, vectors: KeyedVectors) -> float:
+    row(label, f"{run.seconds:.1f} s", "", f"{run.megabytes:.0f}", *data.quality(vectors))
+    return run.seconds
