@@ -1,6 +1,7 @@
 """Queries in, answers out. The API and the command line both call these, so they agree."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from app.schemas import queries
 from w2vcore import Model, Neighbor
@@ -11,27 +12,42 @@ class Served:
     label: str  # name@version, or a folder
     model: Model
 
+    def _about(self, *words: str | None) -> dict[str, Any]:
+        terms = [self.model.find(word) for word in words if word is not None]
+        built = [term.word for term in terms if term.row is None]
+        return {"model": self.label, "from_pieces": built}
+
     def neighbors(self, query: queries.NeighborsQuery) -> queries.Neighbors:
-        word = self.model.words[self.model.row(query.word)]
-        found = self.model.neighbors(word, query.k)
-        return queries.Neighbors(model=self.label, word=word, neighbors=_scored(found))
+        word = self.model.find(query.word).word
+        found = _scored(self.model.neighbors(word, query.k))
+        return queries.Neighbors(**self._about(word), word=word, neighbors=found)
 
     def similarity(self, query: queries.SimilarityQuery) -> queries.Similarity:
         cosine = self.model.similarity(query.a, query.b)
-        return queries.Similarity(model=self.label, similarity=cosine)
+        return queries.Similarity(**self._about(query.a, query.b), similarity=cosine)
 
     def analogy(self, query: queries.AnalogyQuery) -> queries.Analogy:
         found = self.model.analogy(**query.model_dump(exclude={"model"}))
-        return queries.Analogy(model=self.label, neighbors=_scored(found))
+        about = self._about(query.a, query.b, query.c, *query.positive, *query.negative)
+        return queries.Analogy(**about, neighbors=_scored(found))
 
     def vector(self, query: queries.VectorQuery) -> queries.Vector:
-        row = self.model.row(query.word)
+        term = self.model.find(query.word)
         return queries.Vector(
-            model=self.label,
-            word=self.model.words[row],
-            vector=self.model.vector(query.word, query.normalize).tolist(),
-            count=int(self.model.counts[row]),
+            **self._about(term.word),
+            word=term.word,
+            vector=self.model.vector(term.word, query.normalize).tolist(),
+            count=0 if term.row is None else int(self.model.counts[term.row]),
         )
+
+    def contexts(self, query: queries.ContextsQuery) -> queries.Contexts:
+        word = self.model.find(query.word).word
+        found = _scored(self.model.contexts(word, query.k, query.by))
+        return queries.Contexts(**self._about(word), word=word, contexts=found)
+
+    def blank(self, query: queries.BlankQuery) -> queries.Blank:
+        found = self.model.fill_blank(query.text, query.k, query.by)
+        return queries.Blank(model=self.label, words=_scored(found))
 
     def centroids(self, query: queries.CentroidQuery) -> queries.Centroids:
         documents = [
@@ -39,6 +55,7 @@ class Served:
                 vector=None if found.vector is None else found.vector.tolist(),
                 tokens=found.tokens,
                 unknown=found.unknown,
+                from_pieces=found.from_pieces,
                 neighbors=_scored(found.neighbors),
             )
             for found in (self.model.centroid(text, query.k) for text in query.texts)

@@ -25,9 +25,13 @@ def data_files() -> list[Path]:
 def submit_once(service: Service) -> None:
     if jobs.newest(service.store, "queued", "running", "succeeded", name=DEMO):
         return
-    text = ("".join(_lines(path)).encode() for path in data_files())
-    corpus = corpora.add(service.store, [("webster.txt", text)], "utf-8")
+    corpus = corpora.add(service.store, [("webster.txt", text())], "utf-8")
     service.submit(DEMO, corpus.id, params={"epochs": _EPOCHS}, promote=True)
+
+
+def text() -> Iterator[bytes]:
+    """A letter of the alphabet at a time."""
+    return ("".join(_lines(path)).encode() for path in data_files())
 
 
 def _lines(path: Path) -> Iterator[str]:

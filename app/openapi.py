@@ -6,7 +6,7 @@ from fastapi import Depends, FastAPI, Request
 
 from app import problems
 from app.schemas.records import Problem, TrainRequest
-from w2vcore.params import refuse_unknown
+from w2vcore.checked import refuse_unknown
 
 # Not `default`: pasting an example must not replace a model that is in use.
 EXAMPLE_MODEL = "example"
@@ -25,7 +25,8 @@ def _form(**fields: Any) -> dict[str, Any]:
     return {"multipart/form-data": {"schema": schema}}
 
 
-_TRAIN = TrainRequest.model_json_schema()
+_TRAIN = TrainRequest.model_json_schema(ref_template="#/components/schemas/{model}")
+_NESTED = _TRAIN.pop("$defs")
 _PLAIN = {"text/plain": {"schema": {"type": "string"}, "example": _TEXT}}
 
 UPLOAD_BODY = {"requestBody": {"required": True, "content": _form() | _PLAIN}}
@@ -68,7 +69,7 @@ def complete(app: FastAPI, keyed: bool) -> None:
     def completed() -> dict[str, Any]:
         document = generate()
         components = document["components"]
-        components["schemas"]["Problem"] = Problem.model_json_schema()
+        components["schemas"] |= _NESTED | {"Problem": Problem.model_json_schema()}
         for unused in ("HTTPValidationError", "ValidationError"):
             components["schemas"].pop(unused, None)
         for operations in document["paths"].values():

@@ -10,8 +10,8 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from w2vcore.checked import describe
 from w2vcore.errors import InvalidParameter, TooLarge, W2VError
-from w2vcore.params import describe
 
 MEDIA_TYPE = "application/problem+json"
 

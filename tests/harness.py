@@ -11,6 +11,10 @@ from pathlib import Path
 import httpx
 import numpy as np
 
+from w2vcore import TrainParams
+from w2vcore.training.lexicon import Lexicon, Side
+from w2vcore.training.sampling import Sampler
+
 BIN = Path(sys.executable).parent
 W2V = str(BIN / "w2v")
 
@@ -34,6 +38,12 @@ def topic_precision(words, vectors, topics=5):
     np.fill_diagonal(scores, -np.inf)
     nearest = np.argsort(-scores, axis=1)[:, : len(words) // topics - 1]
     return float((topic[nearest] == topic[:, None]).mean())
+
+
+def make_sampler(counts, sample=0, **params):
+    """For a corpus whose ids are the rows of a vocabulary with these counts."""
+    side = Side((), np.array(counts), np.arange(len(counts), dtype=np.int32), None)
+    return Sampler(Lexicon(side, side, 1, None), TrainParams(**params), sample)
 
 
 def as_text(sentences):

@@ -5,6 +5,7 @@ from w2vcore.errors import UnknownWord, W2VError
 from w2vcore.model import Model, load, train
 from w2vcore.params import TrainParams
 from w2vcore.progress import Progress
+from w2vcore.search.lookup import Term
 from w2vcore.search.queries import Centroid, Neighbor
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "Model",
     "Neighbor",
     "Progress",
+    "Term",
     "TrainParams",
     "UnknownWord",
     "W2VError",

@@ -1,7 +1,6 @@
 """How kernels are compiled and cached."""
 
 import hashlib
-import inspect
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -32,14 +31,13 @@ def kernel(function: F) -> F:
     file only. So each variant gets its own name, from its constants, the CPU and the sources.
     """
     constants = [cell.cell_contents for cell in function.__closure__ or ()]
-    sources = _digest(Path(inspect.getfile(function)).parent), _digest(Path(__file__).parent)
-    variant = repr((constants, sources, config.CPU_NAME, CPU_FEATURES, config.BOUNDSCHECK))
+    variant = repr((constants, _sources(), config.CPU_NAME, CPU_FEATURES, config.BOUNDSCHECK))
     suffix = hashlib.sha256(variant.encode()).hexdigest()[:16]
     function.__qualname__ = f"{function.__name__}_{suffix}"
     return cast(F, numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
 
 
 @cache
-def _digest(folder: Path) -> str:
-    sources = b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))
-    return hashlib.sha256(sources).hexdigest()
+def _sources() -> str:
+    paths = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()

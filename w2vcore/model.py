@@ -7,18 +7,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from w2vcore.arrays import Floats, Longs
 from w2vcore.corpus import Corpus
 from w2vcore.embeddings import folder
 from w2vcore.embeddings.data import Embeddings
 from w2vcore.embeddings.manifest import Manifest
-from w2vcore.params import AnalogyMethod, TrainParams
+from w2vcore.params import AnalogyMethod, Ranking, TrainParams
 from w2vcore.progress import Listener, ignore
-from w2vcore.search import queries
+from w2vcore.search import contexts, queries
 from w2vcore.search.index import Index
-from w2vcore.search.lookup import find_row, row_of
+from w2vcore.search.lookup import Term, find_row, row_of, term_of
 from w2vcore.search.queries import Centroid, Neighbor
 
 
@@ -61,10 +59,14 @@ class Model:
         """The word's place in `words`, `counts` and `vectors`."""
         return row_of(self._data, word)
 
+    def find(self, word: str) -> Term:
+        """The word as the model has it, or as it builds it from subwords."""
+        return term_of(self._data, word)
+
     def vector(self, word: str, normalize: bool = True) -> Floats:
         """A copy of the word's vector, at length 1 or as it was trained."""
-        row = self.row(word)
-        return np.asarray(self.vectors[row] * (1 if normalize else self._data.norms[row]))
+        term = self.find(word)
+        return term.vector * (1 if normalize else term.norm)
 
     def neighbors(self, word: str, k: int = 10) -> list[Neighbor]:
         """The k other words with the highest cosine, exactly; ties go to the more frequent."""
@@ -93,6 +95,14 @@ class Model:
         """The mean of a text's, or a token list's, unit vectors, and the other words nearest it."""
         return queries.centroid(self._data, self._index, text, k)
 
+    def contexts(self, word: str, k: int = 10, by: Ranking = "probability") -> list[Neighbor]:
+        """What the model expects around a word: by probability, or by its lift over chance."""
+        return contexts.around(self._data, word, k, by)
+
+    def fill_blank(self, text: str, k: int = 10, by: Ranking = "probability") -> list[Neighbor]:
+        """The words that the model expects where the text has "___"."""
+        return contexts.in_blank(self._data, text, k, by)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model folder. The path must be new, or an empty folder."""
         folder.write(Path(path), self._data, self._index.facts, self._index.write)
@@ -106,18 +116,29 @@ def load(path: str | os.PathLike[str]) -> Model:
     return Model(data, index)
 
 
-def train(corpus: Corpus, *, progress: Listener = ignore, **params: Any) -> Model:
+def train(
+    corpus: Corpus,
+    *,
+    base: Model | str | os.PathLike[str] | None = None,
+    progress: Listener = ignore,
+    **params: Any,
+) -> Model:
     """Train on a text file, a list of them, or an iterable of token lists, which is read once.
 
-    `params` are those of `TrainParams`. `progress` is called often; raise in it to stop.
+    `params` are those of `TrainParams`. `base` is a model, or its folder, to go on from; it is not
+    changed. `progress` is called often; raise in it to stop.
     """
     # Imported here, so that a process which only serves loads none of training.
     from w2vcore.corpus.encoded import encode
-    from w2vcore.corpus.sources import as_source
+    from w2vcore.corpus.inputs import Given
     from w2vcore.training.trainer import fit
 
-    checked = TrainParams.parse(params)
-    source = as_source(corpus, checked.encoding)
+    old = (
+        None if base is None else base._data if isinstance(base, Model) else folder.read(Path(base))
+    )
+    given = Given.of(corpus)
+    names = [file.name for file in given.files]
+    checked = TrainParams.settle(params, old.manifest.params if old else None, names)
     with tempfile.TemporaryDirectory(prefix="w2v-") as scratch:
-        tokenizer = checked.tokenizer or source.default_tokenizer
-        return Model(fit(encode(source, tokenizer, Path(scratch), progress), checked, progress))
+        encoded = encode(given.source(checked), given.tokenizer(checked), Path(scratch), progress)
+        return Model(fit(encoded, checked, old, Path(scratch), progress))

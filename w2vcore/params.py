@@ -1,12 +1,14 @@
-"""Every parameter, declared once. The API's schema, the CLI's flags and the docs come from here."""
+"""Every parameter, declared once. The API's schema and the CLI's flags come from here."""
 
 import codecs
-import difflib
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic_core import from_json
 
+from w2vcore.checked import Checked
 from w2vcore.errors import InvalidParameter
 
 TokenizerName = Literal["words", "terms", "whitespace"]
@@ -15,40 +17,13 @@ AnalogyMethod = Literal["add", "mul"]
 MAX_K = 10_000
 K = Annotated[int, Field(ge=1, le=MAX_K, description="How many words to return.")]
 
-# What gensim, word2vec.c and fastText call our parameters.
-_FOREIGN_NAMES = {
-    "alpha": "learning_rate",
-    "hs": "loss",
-    "iter": "epochs",
-    "lr": "learning_rate",
-    "ns_exponent": "noise_exponent",
-    "sg": "algorithm",
-    "size": "dim",
-    "topn": "k",
-    "vector_size": "dim",
-    "workers": "threads",
-}
+Ranking = Literal["probability", "lift"]
+Input = Literal["text", "pairs", "conllu"]
 
+MAX_WINDOW = 10_000
+MAX_SOFTMAX_WORDS = 20_000
 
-def refuse_unknown(given: Collection[str], known: Collection[str]) -> None:
-    """Raise for the first name that is not known, and point to the one that was probably meant."""
-    for name in given:
-        if name in known:
-            continue
-        foreign = [ours for ours in known if ours == _FOREIGN_NAMES.get(name)]
-        meant = foreign or difflib.get_close_matches(name[:100], list(known), n=1)
-        advice = f"use '{meant[0]}'" if meant else f"known here: {', '.join(known) or 'none'}"
-        raise InvalidParameter(f"unknown field {name[:100]!r}; {advice}")
-
-
-def describe(error: Mapping[str, Any]) -> str:
-    """One of pydantic's validation errors, as a sentence that names the field."""
-    message = str(error["msg"]).removeprefix("Value error, ")
-    field = ".".join(map(str, error["loc"]))
-    given = error.get("input")
-    if error["type"] != "value_error" and isinstance(given, str | int | float):
-        message += f" (got {repr(given)[:60]})"
-    return f"{field}: {message}" if field else message
+_ENGLISH = "a an and as at by for from in is of on or the to was with"
 
 
 def _known_encoding(name: str | None) -> str | None:
@@ -66,45 +41,76 @@ Encoding = Annotated[
 ]
 
 
-class Checked(BaseModel):
-    """Values from a user: immutable, finite, and with no unknown field."""
+class SubwordParams(Checked):
+    min_n: int = Field(3, ge=1, le=12, description="The shortest n-gram, in characters.")
+    max_n: int = Field(6, ge=1, le=12, description="The longest n-gram.")
+    buckets: int = Field(
+        2_000_000, ge=1, le=2**30, description="N-grams are hashed into at most this many rows."
+    )
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min_n > self.max_n:
+            raise ValueError(f"min_n={self.min_n} is over max_n={self.max_n}")
+        return self
 
-    @model_validator(mode="before")
-    @classmethod
-    def _known_fields(cls, values: Any) -> Any:
-        if isinstance(values, Mapping):
-            refuse_unknown(values, cls.model_fields)
-        return values
 
-    @classmethod
-    def parse(cls, values: Mapping[str, Any]) -> Self:
-        try:
-            return cls.model_validate(values)
-        except ValidationError as error:
-            raise InvalidParameter("; ".join(map(describe, error.errors()[:5]))) from None
+class PhraseParams(Checked):
+    score: Literal["mikolov", "npmi"] = Field("mikolov", description="How a pair is judged.")
+    threshold: float | None = Field(
+        None, description="The score to exceed. Unset: 100 for mikolov, 0.5 for npmi."
+    )
+    min_count: int = Field(5, ge=1, le=2**62, description="A phrase must occur this often.")
+    passes: int = Field(1, ge=1, le=5, description="Each further pass can join phrases again.")
+    connectors: tuple[Annotated[str, Field(pattern=r"^[^\x00]+$")], ...] = Field(
+        tuple(_ENGLISH.split()),
+        max_length=1000,
+        description="Words that may stand inside a phrase, but not at its ends. Unset: English.",
+    )
+
+    @model_validator(mode="after")
+    def _reachable(self) -> Self:
+        if self.score == "npmi" and not -1 <= (self.threshold or 0) < 1:
+            raise ValueError("npmi lies between -1 and 1, and so must its threshold")
+        return self
+
+
+def _switch(value: Any) -> Any:
+    """`true` stands for the default settings, and `false` for none. Forms send JSON as text."""
+    if isinstance(value, str):
+        value = from_json(value.lower() if value in ("True", "False") else value)
+    return {} if value is True else None if value is False else value
+
+
+def _window(value: Any) -> Any:
+    if value != "all" and not (str(value).isdecimal() and 1 <= int(value) <= MAX_WINDOW):
+        raise ValueError(f"use a whole number from 1 to {MAX_WINDOW:,}, or 'all'")
+    return value
 
 
 class TrainParams(Checked):
-    """How to train. A field left as None is chosen from the corpus or the machine."""
+    """How to train. A field left as None is chosen from the algorithm, corpus or machine."""
 
-    algorithm: Literal["skipgram"] = Field("skipgram", description="What is predicted from what.")
-    loss: Literal["negative"] = Field("negative", description="How predictions are scored.")
+    algorithm: Literal["skipgram", "cbow", "glove", "svd"] = Field(
+        "skipgram", description="svd factorises the matrix of positive PMI."
+    )
+    loss: Literal["negative", "hierarchical", "softmax"] = Field(
+        "negative",
+        description=f"For skipgram and cbow. softmax takes up to {MAX_SOFTMAX_WORDS:,} words.",
+    )
     dim: int = Field(100, ge=1, le=4096, description="Length of each vector.")
-    window: int = Field(
-        5,
-        ge=1,
-        le=10_000,
-        description="Most words on each side that count as context. Each position draws from 1 to"
-        " this many.",
+    window: Annotated[int | Literal["all"], BeforeValidator(_window)] = Field(
+        5, description="Most words on each side that count as context, or all for the whole line."
+    )
+    dynamic_window: bool = Field(
+        True, description="Nearer words count for more. False counts the whole window alike."
     )
     negative: int = Field(5, ge=1, le=200, description="Noise words for each real pair.")
     sample: float | None = Field(
         None,
         ge=0,
         description="Words with more than this share of the corpus are thinned out; 0 keeps all."
-        " From 1 up it is a count. Unset: 1e-4, or more on a small corpus.",
+        " From 1 up it is a count. Unset: 1e-4, or more among few words.",
     )
     min_count: int | None = Field(
         None,
@@ -112,23 +118,42 @@ class TrainParams(Checked):
         le=2**62,
         description="Words seen fewer times are dropped. Unset: 5, or less on a small corpus.",
     )
+    drop_rare: Literal["before", "after"] = Field(
+        "before", description="Drop them before windows are cut, which widens those, or after."
+    )
     epochs: int | None = Field(
         None,
         ge=1,
         le=10_000,
-        description="Passes over the corpus. Unset: 5, or more on a small corpus.",
+        description="Passes over the corpus. Unset: 5 (glove: 15), or more on a small corpus.",
     )
     learning_rate: float | None = Field(
-        None,
-        gt=0,
-        le=100,
-        description="The first step size, which falls linearly to nearly 0. Unset: 0.05.",
+        None, gt=0, le=100, description="The first step size. Unset: by algorithm and loss."
     )
     noise_exponent: float = Field(
-        0.75, ge=-2, le=2, description="Noise words are drawn in proportion to count to this power."
+        0.75,
+        ge=-2,
+        le=2,
+        description="Noise words are drawn by count to this power. For svd: context smoothing.",
     )
-    seed: int = Field(
-        1, ge=0, lt=2**63, description="With one thread, the same seed gives the same vectors."
+    add_contexts: bool | None = Field(
+        None, description="Output word + context vectors. Unset: for glove alone."
+    )
+    x_max: float = Field(10, gt=0, description="For glove: counts above this weigh no more.")
+    shift: float = Field(1, gt=0, description="For svd: log(shift) is taken off the PMI.")
+    eigenvalue_weight: float = Field(
+        0.5, ge=0, le=1, description="For svd: the power of the singular values in word vectors."
+    )
+    subwords: Annotated[
+        SubwordParams | None, BeforeValidator(_switch, json_schema_input_type=SubwordParams | bool)
+    ] = Field(None, description="Learn character n-grams too, so that unseen words get vectors.")
+    phrases: Annotated[
+        PhraseParams | None, BeforeValidator(_switch, json_schema_input_type=PhraseParams | bool)
+    ] = Field(None, description="Join words that belong together, as air_canada.")
+    freeze: bool = Field(False, description="With base: its words keep their vectors exactly.")
+    seed: int = Field(1, ge=0, lt=2**63, description="Seeds every random choice.")
+    deterministic: bool = Field(
+        False, description="The same vectors for the same seed and threads, on one machine."
     )
     threads: int | None = Field(
         None,
@@ -139,7 +164,92 @@ class TrainParams(Checked):
     backend: Literal["auto", "cpu", "numpy"] = Field(
         "auto", description="cpu is the fast kernel, which auto takes; numpy is the slow reference."
     )
+    input: Input | None = Field(
+        None, description="What the corpus holds. Unset: conllu for .conllu files, or else text."
+    )
     tokenizer: TokenizerName | None = Field(
-        None, description="How text is split. Unset: words for text, whitespace for token lists."
+        None,
+        description="How text is split. Unset: words; whitespace for token lists, pairs and"
+        " window=all.",
     )
     encoding: Encoding = None
+
+    def unused(self) -> dict[str, str]:
+        """The parameters that the others leave no use for, each with the reason."""
+        reasons: dict[str, str] = {}
+
+        def rule_out(names: str, reason: str) -> None:
+            reasons.update(dict.fromkeys(names.split(), reason))
+
+        if self.window == "all":
+            rule_out("dynamic_window drop_rare", "window=all ignores distances")
+        if self.input in ("pairs", "conllu"):
+            rule_out("window dynamic_window drop_rare phrases", f"input={self.input} has no lines")
+            rule_out("add_contexts", f"with input={self.input}, contexts are not words")
+        if self.algorithm != "glove":
+            rule_out("x_max", "it is for algorithm=glove")
+        if self.algorithm != "svd":
+            rule_out("shift eigenvalue_weight", "it is for algorithm=svd")
+        if self.algorithm in ("glove", "svd"):
+            rule_out("loss negative subwords freeze", "it is for skipgram and cbow")
+        elif self.loss != "negative":
+            rule_out("negative noise_exponent", f"loss={self.loss} draws no noise words")
+        if self.algorithm == "glove":
+            rule_out("noise_exponent", "glove draws no noise words")
+        if self.algorithm == "svd":
+            rule_out("epochs learning_rate", "svd is solved directly")
+        if self.loss == "hierarchical":
+            rule_out("add_contexts", "loss=hierarchical has no context vectors")
+        if self.loss == "softmax":
+            rule_out("subwords freeze", "loss=softmax does not take it")
+        if self.subwords:
+            rule_out("add_contexts", "a word built from subwords has no context vector")
+        if self.freeze:
+            rule_out("add_contexts", "it would change frozen words")
+        return reasons
+
+    @model_validator(mode="after")
+    def _sensible(self) -> Self:
+        for name, reason in self.unused().items():
+            value = getattr(self, name)
+            if value != TrainParams.model_fields[name].default and (name, value) != _HARMLESS:
+                raise ValueError(f"{name} makes no sense here: {reason}")
+        if self.input in ("pairs", "conllu") and (
+            self.algorithm == "cbow" or self.loss == "softmax"
+        ):
+            raise ValueError(
+                f"input={self.input} has no windows, which cbow and softmax need; use skipgram with"
+                " negative or hierarchical, glove or svd"
+            )
+        return self
+
+    @classmethod
+    def settle(
+        cls, given: Mapping[str, Any], base: Mapping[str, Any] | None, file_names: Sequence[str]
+    ) -> Self:
+        """Check a request, with what it implies: `base` has the parameters of its base model."""
+        values = {name: value for name, value in given.items() if value is not None}
+        if "input" not in values:
+            kinds = {".conllu" in PurePath(name.lower()).suffixes[-2:] for name in file_names}
+            if len(kinds) > 1:
+                raise InvalidParameter("some files are CoNLL-U and some are not; train on one kind")
+            values["input"] = "conllu" if kinds == {True} else "text"
+        if base is None:
+            params = cls.parse(values)
+            if params.freeze:
+                raise InvalidParameter("freeze makes no sense here: there is no base")
+            return params
+        inherited = {name: base[name] for name in _FIXED_BY_BASE if base.get(name) is not None}
+        if base.get("algorithm") in ("skipgram", "cbow"):
+            inherited |= {"algorithm": base["algorithm"], "loss": base["loss"]}
+        params, same = cls.parse(inherited | values), cls.parse(inherited)
+        for name in _FIXED_BY_BASE:
+            if getattr(params, name) != getattr(same, name):
+                raise InvalidParameter(f"{name} must be the base model's; leave it unset")
+        if params.algorithm in ("glove", "svd") or params.input != "text":
+            raise InvalidParameter("base makes no sense here: only skipgram and cbow on text go on")
+        return params
+
+
+_HARMLESS = ("add_contexts", False)
+_FIXED_BY_BASE = ("dim", "tokenizer", "subwords", "phrases")

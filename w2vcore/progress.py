@@ -4,10 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+Stage = Literal["reading", "counting", "training", "saving"]
+_SHARES = {
+    "reading": (0, 0.08),
+    "counting": (0.08, 0.04),
+    "training": (0.12, 0.86),
+    "saving": (0.98, 0.02),
+}
+
 
 @dataclass(frozen=True)
 class Progress:
-    stage: Literal["reading", "training", "saving"]
+    stage: Stage
     fraction: float  # of this stage
     epoch: int = 0  # the one under way, counted from 1
     loss: tuple[float, ...] = ()  # one for each finished epoch
@@ -17,9 +25,7 @@ class Progress:
     @property
     def overall(self) -> float:
         """The fraction of the whole work, by the stages' usual shares."""
-        start, share = {"reading": (0, 0.1), "training": (0.1, 0.88), "saving": (0.98, 0.02)}[
-            self.stage
-        ]
+        start, share = _SHARES[self.stage]
         return start + share * self.fraction
 
 

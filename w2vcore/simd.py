@@ -156,12 +156,19 @@ def add_to(e: _Emitter, array: Any, places: Any, shift: Any, tile: Any) -> None:
         e.ir.store(e.ir.fadd(e.ir.load(pointer, align=4), register), pointer, align=4)
 
 
-@_operation(_void)
-def prefetch(e: _Emitter, array: Any, places: Any, shift: Any) -> None:
-    """Ask for the cache line at `shift` past each place, to be written."""
-    for place in _listed(places):
-        pointer = e.pointer(array, place, shift, _I8)
-        e.call("llvm.prefetch.p0", ir.VoidType(), pointer, _I32(1), _I32(3), _I32(1))
+def _prefetcher(to_write: bool) -> Any:
+    def emit(e: _Emitter, array: Any, places: Any, shift: Any) -> None:
+        """Ask for the cache line at `shift` past each place."""
+        for place in _listed(places):
+            pointer = e.pointer(array, place, shift, _I8)
+            e.call(
+                "llvm.prefetch.p0", ir.VoidType(), pointer, _I32(int(to_write)), _I32(3), _I32(1)
+            )
+
+    return _operation(_void)(emit)
+
+
+prefetch, prefetch_to_read = _prefetcher(to_write=True), _prefetcher(to_write=False)
 
 
 @_operation(lambda array, place: types.uint64)
@@ -175,8 +182,8 @@ def eight_bytes(e: _Emitter, array: Any, place: Any) -> Any:
 
 @_operation(_widest)
 def zeros(e: _Emitter, like: Any) -> Any:
-    """A register of zeros for each member of a tuple or tile."""
-    return [_FLOATS(0.0)] * len(like)
+    """A register of zeros for each member of a tuple or tile; one for a number."""
+    return [_FLOATS(0.0)] * _count(like)
 
 
 @_operation(_widest)
@@ -252,6 +259,26 @@ def if_less(e: _Emitter, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 @_operation(_widest)
 def magnitude(e: _Emitter, tile: Any) -> Any:
     return [e.math("fabs", register) for register in tile]
+
+
+@_operation(_widest)
+def sqrt(e: _Emitter, tile: Any) -> Any:
+    return [e.math("sqrt", register) for register in tile]
+
+
+def _across_lanes(combine: Callable[..., Any]) -> Any:
+    def emit(e: _Emitter, register: Any) -> Any:
+        (x,) = register
+        for half in (LANES >> level for level in range(1, LANES.bit_length())):
+            x = combine(e, x, e.shuffle(x, x, [lane ^ half for lane in range(LANES)]))
+        return e.ir.extract_element(x, _I32(0))
+
+    return _operation(lambda register: types.float32)(emit)
+
+
+# The sum, and the greatest, of one register's lanes.
+total = _across_lanes(lambda e, a, b: e.ir.fadd(a, b))
+greatest = _across_lanes(lambda e, a, b: e.math("maxnum", a, b))
 
 
 @_operation(_widest)

@@ -91,6 +91,7 @@ class Runner:
             kind=corpus.kind if corpus else "text",
             encoding=corpus.encoding if corpus else None,
             params=job.params,
+            base=store.model_folder(models.resolve(store, job.base).folder) if job.base else None,
             # A file under the corpus root may change, so it is read anew each time.
             cache=store.corpus_folder(corpus.id) if corpus else None,
             scratch=store.scratch_folder(attempt.folder),

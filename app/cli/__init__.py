@@ -1,5 +1,7 @@
 """The `w2v` command. Each command imports what it needs when it runs, to start quickly."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -22,11 +24,16 @@ for command in (
     query.neighbors,
     query.analogy,
     query.similarity,
+    query.contexts,
+    query.blank,
 ):
     cli.command()(command)
 
 
 def main() -> None:
+    # Importing numba makes a great many objects, and tracing them again and again is slow.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         cli(prog_name="w2v")
     except W2VError as error:

@@ -9,13 +9,14 @@ from rich.table import Column, Table
 
 import w2vcore
 from app.answers import Served
-from app.cli.output import out, printable
+from app.cli.output import complain, out, printable
 from app.schemas import queries
-from w2vcore.params import AnalogyMethod
+from w2vcore.params import AnalogyMethod, Ranking
 
 Folder = Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder.")]
 Count = Annotated[int, typer.Option("--k", "-k", help="How many words to show.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print what the API would answer.")]
+By = Annotated[Ranking, typer.Option(help="lift is the probability over that by chance.")]
 Term = Annotated[str | None, typer.Argument()]
 
 
@@ -48,6 +49,22 @@ def similarity(model: Folder, a: str, b: str, as_json: AsJson = False) -> None:
     _show(answer, as_json, f"{answer.similarity:.4f}")
 
 
+def contexts(
+    model: Folder, word: str, k: Count = 10, by: By = "probability", as_json: AsJson = False
+) -> None:
+    """What the model expects around a word."""
+    answer = _open(model).contexts(queries.ContextsQuery.parse({"word": word, "k": k, "by": by}))
+    _show(answer, as_json, _table(answer.contexts))
+
+
+def blank(
+    model: Folder, text: str, k: Count = 10, by: By = "probability", as_json: AsJson = False
+) -> None:
+    """The words that the model expects where the text has ___."""
+    answer = _open(model).blank(queries.BlankQuery.parse({"text": text, "k": k, "by": by}))
+    _show(answer, as_json, _table(answer.words))
+
+
 def _open(folder: Path) -> Served:
     return Served(str(folder), w2vcore.load(folder))
 
@@ -63,4 +80,6 @@ def _show(answer: BaseModel, as_json: bool, plain: Table | str) -> None:
     if as_json:
         print(answer.model_dump_json())
     else:
+        for word in getattr(answer, "from_pieces", ()):
+            complain("note", f"{word!r} is not in the vocabulary, and was built from subwords")
         out.print(plain, soft_wrap=False)

@@ -1,4 +1,4 @@
-"""`w2v train`, with a flag for each field of TrainParams."""
+"""`w2v train`."""
 
 import inspect
 import time
@@ -8,15 +8,16 @@ from typing import Annotated, Any
 import typer
 
 import w2vcore
-from app.cli import output
-from w2vcore import Progress, TrainParams
+from app.cli import flags, output
+from w2vcore import Progress
 from w2vcore.embeddings.folder import check_free
 
 
 def train(
     corpus: Annotated[list[Path], typer.Argument(help="Text files; each line is a context.")],
     out: Annotated[Path, typer.Option(help="The model folder to write. It must be new or empty.")],
-    **params: Any,
+    base: Annotated[Path | None, typer.Option(help="A model folder to go on from.")] = None,
+    **given: Any,
 ) -> None:
     """Train a model, with no server."""
     check_free(out)
@@ -28,16 +29,19 @@ def train(
             note = output.training_note(now.epoch, now.loss, now.words_per_second, now.eta_seconds)
             bars.update(bar, description=now.stage, completed=now.overall, note=note)
 
-        model = w2vcore.train(corpus, progress=show, **params)
+        model = w2vcore.train(corpus, base=base, progress=show, **flags.gather(given))
         show(Progress("saving", 0))
         model.save(out)
     manifest, used = model.manifest, model.manifest.params
     for warning in manifest.warnings:
         output.complain("warning", warning)
+    chosen = [
+        f"{name} {used[name]:g}" for name in ("min_count", "sample", "epochs") if name in used
+    ]
+    chosen += [f"loss {loss:.3f}" for loss in manifest.loss[-1:]]
     output.out.print(
         f"Saved {manifest.words:,} words from {manifest.corpus.tokens:,} tokens in"
-        f" {time.perf_counter() - started:.1f} s (min_count {used['min_count']}, sample"
-        f" {used['sample']:g}, {used['epochs']} epochs, loss {manifest.loss[-1]:.3f}). Try:"
+        f" {time.perf_counter() - started:.1f} s ({', '.join(chosen)}). Try:"
     )
     word, three = output.words_to_try(model)
     output.show_commands("w2v", _command("neighbors", out, word), _command("analogy", out, *three))
@@ -48,17 +52,5 @@ def _command(name: str, folder: Path, *words: str) -> list[str]:
     return [name, *["--"] * any(each.startswith("-") for each in arguments), *arguments]
 
 
-def _flags() -> list[inspect.Parameter]:
-    return [
-        inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            annotation=field.annotation,
-            default=typer.Option(field.default, help=field.description, rich_help_panel="Training"),
-        )
-        for name, field in TrainParams.model_fields.items()
-    ]
-
-
 *_fixed, _ = inspect.signature(train).parameters.values()
-train.__signature__ = inspect.Signature([*_fixed, *_flags()])  # type: ignore[attr-defined]
+train.__signature__ = inspect.Signature([*_fixed, *flags.declare()])  # type: ignore[attr-defined]

@@ -40,6 +40,20 @@ def vector(query: Annotated[queries.VectorQuery, Query()], service: ServiceDep) 
     return service.serve(query.model).vector(query)
 
 
+@router.get("/contexts")
+def contexts(
+    query: Annotated[queries.ContextsQuery, Query()], service: ServiceDep
+) -> queries.Contexts:
+    """What the model expects around a word."""
+    return service.serve(query.model).contexts(query)
+
+
+@router.get("/blank")
+def blank(query: Annotated[queries.BlankQuery, Query()], service: ServiceDep) -> queries.Blank:
+    """The words that the model expects in a blank, but for those beside it."""
+    return service.serve(query.model).blank(query)
+
+
 @router.post("/analogy")
 def analogy(body: queries.AnalogyQuery, query: InQuery, service: ServiceDep) -> queries.Analogy:
     """The best answers, without the words given."""

@@ -4,14 +4,16 @@ from pydantic_core import to_json
 
 from app import openapi
 from app.routes.jobs import follow
-from app.schemas.records import TrainRequest
+from app.schemas.records import TrainFields, TrainRequest
 from app.service import Service, ServiceDep
 from app.uploads import Body, read_body
 from w2vcore import TrainParams
+from w2vcore.checked import refuse_unknown
 from w2vcore.corpus.files import check_text
 from w2vcore.errors import EmptyCorpus, InvalidParameter
 from worker.store import corpora
 from worker.store.jobs import Job
+from worker.store.models import DEFAULT
 
 router = APIRouter(tags=["training"])
 
@@ -28,10 +30,9 @@ async def train(request: Request, response: Response, service: ServiceDep) -> Jo
     Every field can also go in the query.
     """
     async with read_body(request) as body:
-        asked = await run_in_threadpool(TrainRequest.parse, body.fields)
-        job = await run_in_threadpool(_submit, service, asked, body)
+        job, wait = await run_in_threadpool(_submit, service, body)
     response.headers["Location"] = f"/jobs/{job.id}"
-    if asked.wait:
+    if wait:
         response.status_code = 200
         async for state in follow(service, job):
             job = state
@@ -40,30 +41,45 @@ async def train(request: Request, response: Response, service: ServiceDep) -> Jo
     return job
 
 
-def _submit(service: Service, asked: TrainRequest, body: Body) -> Job:
-    params = asked.model_dump(include=set(TrainParams.model_fields), exclude_unset=True)
-    corpus = _corpus(service, asked, body)
-    return service.submit(asked.name, corpus, params=params, promote=asked.promote, path=asked.path)
+def _submit(service: Service, body: Body) -> tuple[Job, bool]:
+    """The queued job, and whether to wait for it. Nothing is stored before all is checked."""
+    refuse_unknown(body.fields, TrainRequest.model_fields)
+    given = {name: value for name, value in body.fields.items() if name in TrainParams.model_fields}
+    asked = TrainFields.parse({name: body.fields[name] for name in body.fields.keys() - given})
+    ways = ("corpus", "text", "sentences", "path")
+    sent = [way for way in ways if getattr(asked, way) is not None] + ["file"] * bool(body.files)
+    if len(sent) != 1:
+        raise InvalidParameter(
+            f"give exactly one of file, {', '.join(ways)}; got {' and '.join(sent) or 'none'}"
+        )
+    names = [name for name, _ in body.files] or [asked.path or ""]
+    if asked.corpus is not None:
+        names = corpora.get(service.store, asked.corpus).files
+    base, model = service.open(asked.base) if asked.base is not None else (None, None)
+    params = TrainParams.settle(given, model.manifest.params if model else None, names)
+    job = service.submit(
+        asked.name or (base.name if base else DEFAULT),
+        _corpus(service, asked, body, params.encoding),
+        params=params.model_dump(mode="json", include=set(given)),
+        base=base and base.model,
+        promote=asked.promote,
+        path=asked.path,
+    )
+    return job, asked.wait
 
 
-def _corpus(service: Service, asked: TrainRequest, body: Body) -> str | None:
+def _corpus(service: Service, asked: TrainFields, body: Body, encoding: str | None) -> str | None:
     """Checks the request's text, and stores it unless it is a file under the corpus root."""
     store = service.store
-    ways = ("corpus", "text", "sentences", "path")
-    given = [way for way in ways if getattr(asked, way) is not None] + ["file"] * bool(body.files)
-    if len(given) != 1:
-        raise InvalidParameter(
-            f"give exactly one of file, {', '.join(ways)}; got {' and '.join(given) or 'none'}"
-        )
     if asked.corpus is not None:
-        return corpora.get(store, asked.corpus).id
+        return asked.corpus
     if asked.path is not None:
-        check_text([corpora.file_under(service.settings.corpus_root, asked.path)], asked.encoding)
+        check_text([corpora.file_under(service.settings.corpus_root, asked.path)], encoding)
         return None
     if body.files:
-        return corpora.add(store, body.files, asked.encoding).id
-    if asked.encoding:
-        raise InvalidParameter(f"`encoding` is for files, and `{given[0]}` is text already")
+        return corpora.add(store, body.files, encoding).id
+    if encoding:
+        raise InvalidParameter("`encoding` is for files; JSON's strings are text already")
     if asked.text is not None:
         return corpora.add(store, [("`text`", [asked.text.encode()])], "utf-8").id
     if not any(map(any, asked.sentences or [])):

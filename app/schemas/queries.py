@@ -5,7 +5,8 @@ from typing import Self
 from pydantic import BaseModel, Field, model_validator
 
 from app.schemas import example
-from w2vcore.params import MAX_K, AnalogyMethod, Checked, K
+from w2vcore.checked import Checked
+from w2vcore.params import MAX_K, AnalogyMethod, K, Ranking
 
 MAX_TEXTS = 10_000
 MAX_ANSWERS = 1_000_000  # texts times k
@@ -27,6 +28,19 @@ class NeighborsQuery(ModelChoice):
 class SimilarityQuery(ModelChoice):
     a: str = Field(examples=["dog"])
     b: str = Field(examples=["cat"])
+
+
+class _Prediction(ModelChoice):
+    k: K = 10
+    by: Ranking = Field("probability", description="lift is the probability over that by chance.")
+
+
+class ContextsQuery(_Prediction):
+    word: str = Field(examples=["dog"])
+
+
+class BlankQuery(_Prediction):
+    text: str = Field(description="With ___ for the blank.", examples=["the dog ___ the cat"])
 
 
 class VectorQuery(ModelChoice):
@@ -63,34 +77,48 @@ class Answer(BaseModel):
     model: str = Field(description="The version that answered, as name@version.")
 
 
+class WordsAnswer(Answer):
+    from_pieces: list[str] = Field(description="The words given that were built from subwords.")
+
+
 class Scored(BaseModel):
     word: str
     score: float
 
 
-class Neighbors(Answer):
+class Neighbors(WordsAnswer):
     word: str = Field(description="As it was found.")
     neighbors: list[Scored]
 
 
-class Similarity(Answer):
+class Similarity(WordsAnswer):
     similarity: float
 
 
-class Analogy(Answer):
+class Analogy(WordsAnswer):
     neighbors: list[Scored]
 
 
-class Vector(Answer):
+class Vector(WordsAnswer):
     word: str
     vector: list[float]
     count: int
+
+
+class Contexts(WordsAnswer):
+    word: str
+    contexts: list[Scored]
+
+
+class Blank(Answer):
+    words: list[Scored]
 
 
 class Document(BaseModel):
     vector: list[float] | None = Field(description="Null for a text with no known word.")
     tokens: int = Field(description="How many were used.")
     unknown: list[str] = Field(description="Those skipped, each once.")
+    from_pieces: list[str] = Field(description="Those built from subwords, each once.")
     neighbors: list[Scored]
 
 

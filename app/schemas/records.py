@@ -6,11 +6,12 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from app.schemas import example
+from w2vcore.checked import Checked
 from w2vcore.embeddings.manifest import Manifest
-from w2vcore.params import Checked, Encoding, TrainParams
+from w2vcore.params import Encoding, TrainParams
 from worker.store.corpora import Corpus
 from worker.store.jobs import Job, Status
-from worker.store.models import DEFAULT, NAME_PATTERN, Version
+from worker.store.models import NAME_PATTERN, Version
 
 
 def _valid_name(name: str) -> str:
@@ -34,8 +35,8 @@ class UploadFields(Checked):
     encoding: Encoding = None
 
 
-class TrainRequest(TrainParams):
-    """One of `corpus`, `text`, `sentences` and `path`, and any training parameters."""
+class TrainFields(Checked):
+    """What `POST /train` takes beyond the training parameters."""
 
     corpus: str | None = Field(None, description="The id of an uploaded corpus.")
     text: str | None = Field(None, description="The text itself. Each line is a context.")
@@ -43,11 +44,16 @@ class TrainRequest(TrainParams):
     path: str | None = Field(
         None, description="A file under W2V_CORPUS_ROOT.", max_length=1000, pattern=r"^[^\x00]*$"
     )
-    name: Annotated[str, AfterValidator(_valid_name)] = Field(
-        DEFAULT, description="The model to train the next version of."
+    base: str | None = Field(None, description="A model to go on from: name or name@3.")
+    name: Annotated[str, AfterValidator(_valid_name)] | None = Field(
+        None, description="The model to train the next version of. Unset: base's, or `default`."
     )
     promote: bool = Field(True, description="Make the new version current.")
     wait: bool = Field(False, description="Answer when the job has ended.")
+
+
+class TrainRequest(TrainParams, TrainFields):
+    """One of `corpus`, `text`, `sentences` and `path`, and any training parameters."""
 
 
 class Promotion(Checked):

@@ -58,7 +58,12 @@ def test_the_api_answers_as_the_library_does(server, trained, model):
     body = {"texts": ["w1 w2 yak", "yak"], "k": 3, "model": "topics@1"}
     known, unknown = server.post("/documents/centroid", json=body).json()["documents"]
     assert pairs(known["neighbors"]) == model.centroid("w1 w2", 3).neighbors
-    assert unknown == {"vector": None, "tokens": 0, "unknown": ["yak"], "neighbors": []}
+    nothing = {"vector": None, "tokens": 0, "neighbors": [], "from_pieces": []}
+    assert unknown == nothing | {"unknown": ["yak"]}
+    assert pairs(get("/contexts", word="w1", by="lift")["contexts"]) == model.contexts(
+        "w1", by="lift"
+    )
+    assert pairs(get("/blank", text="w1 ___ w6")["words"]) == model.fill_blank("w1 ___ w6")
 
 
 def test_every_way_of_sending_a_text_trains_the_same_model(server, trained, text):
@@ -86,6 +91,31 @@ def test_every_way_of_sending_a_text_trains_the_same_model(server, trained, text
     assert manifests[1]["seconds"]["reading"] == manifests[2]["seconds"]["reading"]
     assert server.delete(corpus.headers["location"]).status_code == 204
     problem(server.get(corpus.headers["location"]), 404, "not_found")
+
+
+def test_a_model_goes_on_from_its_base_as_a_new_version(server, text):
+    form = {"name": "growing", "subwords": '{"max_n": 4}', "phrases": "true", "algorithm": "cbow"}
+    first = server.post("/train?wait=true", files={"file": text.encode()}, data=form).json()
+    old = server.get("/vector?word=w1&model=growing").json()
+    built = server.get("/neighbors?word=Cafés&model=growing").json()
+    assert built["from_pieces"] == ["cafés"] and built["neighbors"][0]["word"] == "café_c++"
+
+    refused = server.post("/train", json={"text": text, "base": "growing", "dim": 7})
+    assert "base model's" in problem(refused, 422, "invalid_parameter")
+    second = server.train(text=text.replace("w6 ", "novel "), base="growing", freeze=True)
+    assert (second["base"], second["model"]) == ("growing@1", "growing@2")
+    assert second["params"]["subwords"] == first["params"]["subwords"]
+    assert server.get("/vector?word=w1&model=growing").json()["vector"] == old["vector"]
+    assert server.get("/vector?word=novel&model=growing").json()["from_pieces"] == []
+    assert server.get("/vector?word=w1&model=growing@1").json() == old
+
+
+@pytest.mark.parametrize("algorithm", ["glove", "svd"])
+def test_count_based_models_are_trained_and_served(server, text, algorithm):
+    job = server.train(text=text, name=algorithm, algorithm=algorithm, dim=5)
+    (nearest,) = server.get(f"/neighbors?word=w1&k=1&model={job['model']}").json()["neighbors"]
+    assert int(nearest["word"][1:]) % 5 == 1
+    until(lambda: not list(server.data.glob(f"scratch/{job['id']}*")), seconds=10)
 
 
 def test_versions_change_under_load_with_no_failed_request(server):
@@ -129,6 +159,13 @@ def test_versions_change_under_load_with_no_failed_request(server):
         ({"json": {"text": "a b", "workers": 2}}, "invalid_parameter", "'threads'"),
         ({"json": {"text": "a b", "name": "../x"}}, "invalid_parameter", "name"),
         ({"json": {"text": "a b", "dim": 8}, "params": {"dim": 9}}, "invalid_parameter", "twice"),
+        ({"json": {"text": "a b", "algorithm": "svd", "epochs": 3}}, "invalid_parameter", "solved"),
+        ({"json": {"text": "a b", "freeze": True}}, "invalid_parameter", "no base"),
+        (
+            {"files": {"file": ("a.conllu", b"1")}, "data": {"window": 2}},
+            "invalid_parameter",
+            "lines",
+        ),
         ({"json": {"path": "missing.txt"}}, "unreadable_corpus", "No such file"),
         ({"content": b"just some text"}, "invalid_parameter", "text/plain"),
         ({"content": b"[" * 100_000}, "invalid_parameter", "JSON"),

@@ -27,7 +27,7 @@ def test_train_and_query(w2v, model):
 
     answer = json.loads(w2v("neighbors", "my model", "W1", "-k", "3", "--json").stdout)
     neighbors = [each._asdict() for each in model.neighbors("w1", 3)]
-    assert answer == {"model": "my model", "word": "w1", "neighbors": neighbors}
+    assert answer == {"model": "my model", "from_pieces": [], "word": "w1", "neighbors": neighbors}
     table = w2v("analogy", "my model", "w1", "w2", "w6", "--method", "mul").stdout.split()
     assert table[2::2] == [each.word for each in model.analogy("w1", "w2", "w6", method="mul")]
     assert (
@@ -50,6 +50,16 @@ def test_an_error_is_one_line_and_leaves_nothing(w2v, tmp_path, arguments, cause
     result = w2v(*arguments.split())
     assert result.returncode == 1 and cause in result.stderr and result.stderr.count("\n") == 1
     assert [path.name for path in tmp_path.iterdir()] == ["a.txt"]
+
+
+def test_nested_settings_are_flags(w2v, tmp_path):
+    flags = "--subwords --phrases-score npmi --phrases-connectors w0 --window all --no-freeze"
+    assert w2v("train", "a.txt", "--out", "m", *flags.split()).returncode == 0
+    assert w2v("train", "a.txt", "--out", "n", "--base", "m").returncode == 0
+    params = w2vcore.load(tmp_path / "n").manifest.params
+    assert params["subwords"]["min_n"] == 3 and params["phrases"]["connectors"] == ["w0"]
+    assert "subwords" in w2v("contexts", "m", "w111").stderr
+    assert len(json.loads(w2v("blank", "m", "w1 ___", "--json").stdout)["words"]) == 10
 
 
 def test_words_are_not_markup_or_control_codes(w2v, tmp_path):

@@ -24,8 +24,8 @@ _CHUNK = 1 << 18
 
 class Summary(BaseModel):
     tokenizer: TokenizerName
-    sha256: str  # of the words and ids, so the same for the same text however it was saved
-    seconds: float
+    sha256: str = ""  # of the words and ids, so the same for the same text however it was saved
+    seconds: float = 0
     warnings: list[str]
 
 
@@ -62,22 +62,41 @@ def encode(
     if len(forms.counts) == 0:
         cause = warnings[-1] if warnings else "it is empty, or has no letters or digits"
         raise EmptyCorpus(f"the corpus holds no words: {cause}")
-    words, counts, word_of_form = _merge(forms, Tokenizer(tokenizer))
-    digest = hashlib.sha256(words)
+    merged, word_of_form = Interner(), []
+    for text in forms.joined():
+        data = Tokenizer(tokenizer).normalise(text).encode()
+        word_of_form.append(merged.number(data, nul_separated(data)))
+    summary = Summary(tokenizer=tokenizer, warnings=warnings)
+    return finish(folder, forms.counts, np.concatenate(word_of_form), merged, summary, started)
+
+
+def finish(
+    folder: Path,
+    form_counts: Longs,
+    word_of_form: Ids,
+    words: Interner,
+    summary: Summary,
+    started: float,
+) -> EncodedCorpus:
+    """Renumber the forms in `ids.bin` as words, most frequent first, and write the rest."""
+    counts = np.zeros(len(words.counts), np.int64)
+    np.add.at(counts, word_of_form, form_counts)
+    order = np.argsort(-counts, kind="stable")
+    rank = np.empty(len(order), np.int32)
+    rank[order] = np.arange(len(order))
+    order = order[: np.count_nonzero(counts)]
+    text = words.gather(order)
+    digest = hashlib.sha256(text)
     ids = np.memmap(folder / "ids.bin", np.int32, "r+")
-    table = np.append(word_of_form, np.int32(BOUNDARY))  # index -1 finds the last entry
+    table = np.append(rank[word_of_form], np.int32(BOUNDARY))  # index -1 finds the last entry
     for start in range(0, len(ids), _CHUNK):
         chunk = table.take(ids[start : start + _CHUNK], mode="wrap")
         ids[start : start + _CHUNK] = chunk
         digest.update(chunk.data)
-    (folder / "words.bin").write_bytes(words)
-    np.save(folder / "counts.npy", counts)
-    summary = Summary(
-        tokenizer=tokenizer,
-        sha256=digest.hexdigest(),
-        seconds=time.perf_counter() - started,
-        warnings=warnings,
-    )
+    (folder / "words.bin").write_bytes(text)
+    np.save(folder / "counts.npy", counts[order])
+    seconds = summary.seconds + time.perf_counter() - started
+    summary = summary.model_copy(update={"sha256": digest.hexdigest(), "seconds": seconds})
     (folder / "summary.json").write_text(summary.model_dump_json(), "utf-8")
     return EncodedCorpus.open(folder)
 
@@ -104,19 +123,3 @@ def _write_forms(
     if skipped:
         warnings.append(f"{skipped:,} tokens of over {MAX_TOKEN_BYTES} bytes were skipped")
     return forms
-
-
-def _merge(forms: Interner, tokenizer: Tokenizer) -> tuple[bytes, Longs, Ids]:
-    """The normalised words, most frequent first; their counts; and each form's word."""
-    merged = Interner()
-    parts = []
-    for text in forms.joined():
-        data = tokenizer.normalise(text).encode()
-        parts.append(merged.number(data, nul_separated(data)))
-    word_of_form = np.concatenate(parts)
-    counts = np.zeros(len(merged.counts), np.int64)
-    np.add.at(counts, word_of_form, forms.counts)
-    order = np.argsort(-counts, kind="stable")
-    rank = np.empty(len(order), np.int32)
-    rank[order] = np.arange(len(order))
-    return merged.gather(order), counts[order], rank[word_of_form]

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -43,6 +44,25 @@ class TextFile:
                 " which may be compressed as .gz, .bz2 or .xz; if it is text, set `encoding`"
             )
         return "utf-8" if found["encoding"] == "ascii" else found["encoding"]
+
+    def choose_encoding(self, given: str | None, warnings: list[str]) -> str:
+        encoding = given or self.detect_encoding()
+        if not given and not encoding.startswith("utf"):
+            warnings.append(f"{self.name} was read as {encoding}; `encoding` overrides that")
+        return encoding
+
+    def lines(self, encoding: str) -> Iterator[str]:
+        """For formats whose lines are short."""
+        rest = ""
+        for text, _ in self.blocks(encoding):
+            whole = rest + text
+            cut = len(whole) - whole.endswith("\r")  # its \n may come in the next block
+            *lines, rest = re.split(r"\r\n?|\n", whole[:cut])
+            rest += whole[cut:]
+            if len(rest) > BLOCK:
+                raise UnreadableCorpus(f"{self.name} has a line of over {BLOCK:,} characters")
+            yield from lines
+        yield rest.rstrip("\r")
 
     def blocks(self, encoding: str) -> Iterator[tuple[str, int]]:
         """Pieces of the text, each with the number of the file's bytes read so far."""

@@ -33,8 +33,11 @@ class Interner:
         # Unknown to whoever wrote the text, so that it cannot be made to collide. Ids ignore it.
         self._salt = _U(secrets.randbits(64))
 
-    def number(self, data: bytes, spans: Ids) -> Ids:
-        """The id of each span of `data` (each under 64 KiB), or BOUNDARY for an empty one."""
+    def number(self, data: bytes, spans: Ids, add: bool = True) -> Ids:
+        """The id of each span of `data` (each under 64 KiB), or BOUNDARY for an empty one.
+
+        Without `add`, a token that is new is BOUNDARY too.
+        """
         padded = np.frombuffer(data + bytes(8), np.uint8)
         hashes = np.empty(len(spans), np.uint64)
         ids = np.empty(len(spans), np.int32)
@@ -42,7 +45,7 @@ class Interner:
         done = 0
         while True:
             table = self._slots, self._starts, self._counts, self._text
-            done, self._size = _insert(padded, spans, hashes, done, ids, *table, self._size)
+            done, self._size = _insert(padded, spans, hashes, done, ids, *table, self._size, add)
             if self._size > MAX_DISTINCT:
                 raise TooLarge(f"the corpus has over {MAX_DISTINCT:,} distinct tokens, the limit")
             if done == len(spans):
@@ -59,9 +62,12 @@ class Interner:
             start, end = self._starts[first], self._starts[min(first + _BLOCK, self._size)]
             yield str(self._text[start:end].data, "utf-8")
 
+    def lengths(self, tokens: Longs) -> Longs:
+        return self._starts[tokens + 1] - self._starts[tokens] - 1
+
     def gather(self, order: Longs) -> bytes:
-        """All the tokens in the given order, with a NUL between each two."""
-        out = np.empty(self._starts[self._size], np.uint8)
+        """The given tokens, with a NUL between each two."""
+        out = np.empty((self.lengths(order) + 1).sum(), np.uint8)
         _gather(self._text, self._starts, order, out)
         return out[:-1].tobytes()
 
@@ -123,6 +129,7 @@ def _insert(
     counts: Longs,
     text: Bytes,
     size: int,
+    add: bool,
 ) -> tuple[int, int]:
     """Number spans from `first` on, until the table is full. Returns how far, and the new size."""
     mask = _U(len(slots) - 1)
@@ -138,6 +145,8 @@ def _insert(
         while True:
             entry = slots[slot, 1]
             token = np.int64(entry >> _U(32)) - 1
+            if entry == 0 and not add:
+                break
             if entry == 0:
                 token, at = np.int64(size), starts[size]
                 if size + 1 >= len(starts) or at + length + 9 > len(text):
@@ -152,7 +161,8 @@ def _insert(
             if alike and (length <= 8 or _same_tail(data, start, length, text, starts[token])):
                 break
             slot = (slot + _U(1)) & mask
-        counts[token] += 1
+        if add:
+            counts[token] += 1
         ids[i] = token
     return len(spans), size
 

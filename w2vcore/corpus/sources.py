@@ -1,18 +1,15 @@
-"""Turns what a user calls a corpus into blocks of token spans."""
+"""Turns files and token lists into blocks of token spans."""
 
-import os
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import Protocol
 
 import numpy as np
 
 from w2vcore.arrays import Ids
-from w2vcore.corpus import Corpus
 from w2vcore.corpus.files import TextFile
 from w2vcore.errors import UnreadableCorpus
 from w2vcore.params import TokenizerName
@@ -29,11 +26,14 @@ class Block:
     fraction: float = 0.0  # of the corpus read, where that is known
 
 
+class Source(Protocol):
+    def blocks(self, tokenizer: TokenizerName, warnings: list[str]) -> Iterator[Block]: ...
+
+
 @dataclass(frozen=True)
 class Files:
     files: list[TextFile]
     encoding: str | None = None
-    default_tokenizer: ClassVar[TokenizerName] = "words"
 
     def blocks(self, tokenizer: TokenizerName, warnings: list[str]) -> Iterator[Block]:
         """Each block is read and scanned on another thread while the caller uses the last one."""
@@ -47,9 +47,7 @@ class Files:
         sizes = [file.size() for file in self.files]
         total, before = max(sum(sizes), 1), 0
         for file, size in zip(self.files, sizes, strict=True):
-            encoding = self.encoding or file.detect_encoding()
-            if not self.encoding and not encoding.startswith("utf"):
-                warnings.append(f"{file.name} was read as {encoding}; `encoding` overrides that")
+            encoding = file.choose_encoding(self.encoding, warnings)
             carry = b""
             for text, position in chain(file.blocks(encoding), [("\n" * LOOKAHEAD, size)]):
                 data = carry + text.encode(errors="replace")
@@ -71,7 +69,6 @@ def _hold_back(data: bytes, spans: Ids) -> tuple[Ids, bytes]:
 @dataclass(frozen=True)
 class Sentences:
     sentences: Iterable[Iterable[str]]
-    default_tokenizer: ClassVar[TokenizerName] = "whitespace"
 
     def blocks(self, tokenizer: TokenizerName, warnings: list[str]) -> Iterator[Block]:
         batch: list[str] = []
@@ -118,17 +115,3 @@ def nul_separated(data: bytes) -> Ids:
     spans = np.zeros((len(ends), 2), np.int32)
     spans[1:, 0], spans[:, 1] = ends[:-1] + 1, ends
     return spans
-
-
-Source = Files | Sentences
-
-
-def as_source(corpus: Corpus, encoding: str | None) -> Source:
-    """A path, paths, or token lists, told apart by the first item."""
-    items: Iterator[Any] = iter([corpus] if isinstance(corpus, str | os.PathLike) else corpus)
-    first: Any = next(items, [])
-    if not isinstance(first, str | os.PathLike):
-        return Sentences(chain([first], items))
-    return Files(
-        [TextFile(Path(path), os.fspath(path)) for path in chain([first], items)], encoding
-    )

@@ -2,9 +2,30 @@
 
 from dataclasses import dataclass
 
-from w2vcore.arrays import Floats
+from w2vcore.arrays import Floats, Ids
 from w2vcore.embeddings.manifest import Manifest
+from w2vcore.text.phrases import Phrases
 from w2vcore.text.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Contexts:
+    """What a word vector h predicts: the softmax of `matrix @ h + bias`, or a walk down `tree`."""
+
+    matrix: Floats  # a row for each context, or for each inner node of the tree
+    bias: Floats
+    prior: Floats  # the log of each context's share of the pairs that were trained on
+    # For each context, then each inner node: 2 * its parent + 1 if it is the side of σ(row · h).
+    tree: Ids | None = None
+    words: tuple[str, ...] | None = None  # None where the contexts are the model's words
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """A word's vector is the mean of a row of its own and of its n-grams' rows."""
+
+    buckets: Ids  # sorted: those that the vocabulary uses
+    matrix: Floats
 
 
 @dataclass(frozen=True)
@@ -13,9 +34,18 @@ class Embeddings:
     vocabulary: Vocabulary
     vectors: Floats  # unit length
     norms: Floats  # the lengths that they were trained to
-    contexts: Floats
+    contexts: Contexts | None = None
+    pieces: Pieces | None = None
+    phrases: Phrases | None = None
 
     def __post_init__(self) -> None:
         # The index is made from these, and would silently disagree with an edit.
-        for array in (self.vectors, self.norms, self.contexts):
+        for array in (self.vectors, self.norms, self.vocabulary.counts):
             array.flags.writeable = False
+
+    def inputs(self, rows: Ids | list[int] | slice) -> Floats:
+        """Word vectors as the loss saw them: at their own length, with no context vector added."""
+        trained = self.vectors[rows] * self.norms[rows, None]
+        if self.contexts and self.manifest.params.get("add_contexts"):
+            trained -= self.contexts.matrix[rows]
+        return trained

@@ -3,23 +3,17 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
 
-import numpy as np
-
+from w2vcore.embeddings import contents
+from w2vcore.embeddings.contents import Writer
 from w2vcore.embeddings.data import Embeddings
 from w2vcore.embeddings.manifest import FORMAT_VERSION, FileFacts, IndexFacts, Manifest
 from w2vcore.errors import BadModel, Conflict, NoModel, StorageFailed
-from w2vcore.text.vocabulary import Vocabulary
 
-MANIFEST, WORDS, INDEX = "manifest.json", "words.bin", "index.faiss"
-
-Writer = Callable[[BinaryIO], object]
+MANIFEST, INDEX = "manifest.json", "index.faiss"
 
 
 def check_free(folder: Path) -> None:
@@ -32,19 +26,7 @@ def check_free(folder: Path) -> None:
 
 
 def write(folder: Path, data: Embeddings, index: IndexFacts, write_index: Writer) -> None:
-    vocabulary = data.vocabulary
-    arrays: dict[str, np.ndarray] = {
-        "vectors": data.vectors,
-        "contexts": data.contexts,
-        "norms": data.norms,
-        "counts": vocabulary.counts,
-        "rare": vocabulary.rare,
-    }
-    writers: dict[str, Writer] = {
-        **{f"{name}.npy": partial(np.save, arr=array) for name, array in arrays.items()},
-        WORDS: lambda file: file.write("\0".join(vocabulary.words).encode()),
-        INDEX: write_index,
-    }
+    writers = contents.writers(data) | {INDEX: write_index}
     check_free(folder)
     was_there = folder.exists()
     made: list[Path] = []
@@ -107,15 +89,10 @@ def read(folder: Path) -> Embeddings:
     """Maps every large file now, so the model outlives its folder's deletion."""
     manifest = read_manifest(folder)
 
-    def mapped(name: str) -> Any:
-        return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
-
     try:
         for name, facts in manifest.files.items():
             if (size := (folder / name).stat().st_size) != facts.bytes:
                 raise BadModel(f"{folder / name} is damaged: {size:,} bytes, not {facts.bytes:,}")
-        words = tuple((folder / WORDS).read_bytes().decode().split("\0"))
-        vocabulary = Vocabulary(words, mapped("counts"), mapped("rare"))
-        return Embeddings(manifest, vocabulary, *map(mapped, ("vectors", "norms", "contexts")))
+        return contents.read(folder, manifest)
     except (OSError, ValueError) as error:
         raise BadModel(f"cannot read the model in {folder}: {error}") from None

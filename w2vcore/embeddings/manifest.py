@@ -44,6 +44,7 @@ class Manifest(BaseModel):
     params: dict[str, Any] = Field(description="The values used, chosen ones included.")
     tokenizer: TokenizerFacts
     corpus: CorpusFacts
+    base: str | None = Field(None, description="The id of the model that it went on from.")
     loss: list[float] = Field(description="Each epoch's mean loss per prediction.")
     seconds: dict[str, float]
     warnings: list[str]

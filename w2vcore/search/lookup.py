@@ -1,10 +1,17 @@
-"""Finds a query word's row, or explains why it has none."""
+"""Finds a query word's vector, or explains why it has none."""
 
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from w2vcore.arrays import Floats
 from w2vcore.embeddings.data import Embeddings
 from w2vcore.errors import InvalidParameter, UnknownWord
+from w2vcore.params import SubwordParams
 from w2vcore.text.tokenizer import MAX_TOKEN_BYTES, Tokenizer
 
 _SUGGESTIONS = 5
@@ -14,23 +21,75 @@ def tokenizer_of(data: Embeddings) -> Tokenizer:
     return Tokenizer(data.manifest.tokenizer.name)
 
 
+class Term(NamedTuple):
+    word: str  # as it was found
+    row: int | None  # None for a word that was built from its n-grams
+    vector: Floats  # of length 1
+    norm: float
+
+
+def tokens_of(data: Embeddings, text: str | Sequence[str]) -> list[str]:
+    """A text, or a list of tokens, as training would have seen it."""
+    tokenizer, phrases = tokenizer_of(data), data.phrases
+    if not isinstance(text, str):
+        lines = [list(map(tokenizer.normalise, text))]
+    else:
+        lines = list(map(tokenizer.split, re.split("[\r\n]", text) if phrases else [text]))
+    return [token for line in lines for token in (phrases.join(line) if phrases else line)]
+
+
 def find_row(data: Embeddings, word: str) -> int | None:
-    """Looks the word up as given, then as the corpus was normalised."""
+    """Looks the word up as given, then as the corpus was normalised, then as a phrase."""
     if not isinstance(word, str):
         raise InvalidParameter(f"a word must be a string, not {word!r}; convert ids with str()")
     rows = data.vocabulary.rows
-    return rows[word] if word in rows else rows.get(tokenizer_of(data).normalise(word))
+    if word in rows:
+        return rows[word]
+    form = tokenizer_of(data).normalise(word)
+    if form not in rows and data.phrases and len(joined := data.phrases.join(form.split(" "))) == 1:
+        form = joined[0]
+    return rows.get(form)
 
 
 def row_of(data: Embeddings, word: str) -> int:
     row = find_row(data, word)
     if row is None:
-        raise _unknown(data, word[: MAX_TOKEN_BYTES + 1])
+        raise _unknown(data, word)
     return row
+
+
+def term_of(data: Embeddings, word: str) -> Term:
+    row = find_row(data, word)
+    if row is not None:
+        return Term(data.vocabulary.words[row], row, data.vectors[row], float(data.norms[row]))
+    tokenizer = tokenizer_of(data)
+    if data.pieces and tokenizer.split(word) == [form := tokenizer.normalise(word)]:
+        for term in from_pieces(data, [form]):
+            return term
+    raise _unknown(data, word)
+
+
+def from_pieces(data: Embeddings, tokens: list[str]) -> Iterator[Term]:
+    """Those of the tokens that have an n-gram which the model knows, as the mean of such."""
+    tokens = [each for each in tokens if len(each) <= MAX_TOKEN_BYTES and each.isprintable()]
+    if not data.pieces or not tokens or len(data.pieces.buckets) == 0:
+        return
+    # Imported here because numba takes longer to load than a word query takes to answer.
+    from w2vcore.text.subwords import buckets_of
+
+    known, matrix = data.pieces.buckets, data.pieces.matrix
+    starts, buckets = buckets_of(tokens, SubwordParams(**data.manifest.params["subwords"]))
+    for token, own in zip(tokens, np.split(buckets, starts[1:-1]), strict=True):
+        places = np.searchsorted(known, own).clip(max=len(known) - 1)
+        places = places[known[places] == own]
+        total = matrix[places].sum(axis=0)
+        if length := float(np.linalg.norm(total)):
+            yield Term(token, None, total / length, length / len(places))
 
 
 def _unknown(data: Embeddings, word: str) -> UnknownWord:
     vocabulary, tokenizer = data.vocabulary, tokenizer_of(data)
+    word = word[: MAX_TOKEN_BYTES + 1]
     form = tokenizer.normalise(word)
     pieces = [] if form.isalpha() else tokenizer.split(word)
     edits = 1 if len(form) < 5 else 2

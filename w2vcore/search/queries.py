@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from w2vcore.arrays import Floats, Longs
+from w2vcore.arrays import Doubles, Floats, Longs
 from w2vcore.embeddings.data import Embeddings
 from w2vcore.errors import InvalidParameter
 from w2vcore.params import AnalogyMethod
 from w2vcore.search.index import Index, best, cosines, near_top
-from w2vcore.search.lookup import row_of, tokenizer_of
+from w2vcore.search.lookup import Term, from_pieces, term_of, tokens_of
 
 _CHUNK = 4096
 
@@ -26,15 +26,16 @@ class Centroid(NamedTuple):
     tokens: int  # how many were used
     unknown: list[str]  # those skipped, each once
     neighbors: list[Neighbor]
+    from_pieces: list[str]  # those that were built from their n-grams, each once
 
 
 def neighbors(data: Embeddings, index: Index, word: str, k: int) -> list[Neighbor]:
-    row = row_of(data, word)
-    return _nearest(data, index, data.vectors[row], k, {row})
+    term = term_of(data, word)
+    return _nearest(data, index, term.vector, k, _rows([term]))
 
 
 def similarity(data: Embeddings, a: str, b: str) -> float:
-    return float(cosines(data.vectors[[row_of(data, a)]], data.vectors[row_of(data, b)])[0])
+    return float(cosines(term_of(data, a).vector[None], term_of(data, b).vector)[0])
 
 
 def sides(
@@ -60,60 +61,62 @@ def analogy(
     method: AnalogyMethod,
 ) -> list[Neighbor]:
     """3CosAdd (Mikolov et al. 2013) or 3CosMul (Levy and Goldberg 2014), less the given words."""
-    plus = [row_of(data, word) for word in positive]
-    minus = [row_of(data, word) for word in negative]
-    given = {*plus, *minus}
+    terms = [term_of(data, word) for word in (*positive, *negative)]
+    given, vectors, split = _rows(terms), np.array([term.vector for term in terms]), len(positive)
     if method == "add":
-        query = _direction(data.vectors, plus + minus, [1] * len(plus) + [-1] * len(minus))
+        query = _direction(vectors[:split].sum(0, float) - vectors[split:].sum(0, float))
         if query is None:
             raise InvalidParameter("the positive and negative words cancel out; change one of them")
         return _nearest(data, index, query, k, given)
     if method != "mul":
         raise InvalidParameter(f"method must be 'add' or 'mul', not {method!r}")
-    _check(k, least=1)
-    over, under = np.ones((2, len(data.vectors)), np.float32)
-    for product, rows in ((over, plus), (under, minus)):
-        for row in rows:
-            product *= (1 + data.vectors @ data.vectors[row]) / 2
-    scores = over / (under + np.float32(1e-6))
+    check_k(k, least=1)
+    scores = np.empty(len(data.vectors), np.float32)
+    for start in range(0, len(scores), _CHUNK):
+        shifted = (1 + vectors @ data.vectors[start : start + _CHUNK].T) / 2
+        scores[start : start + _CHUNK] = shifted[:split].prod(0) / (shifted[split:].prod(0) + 1e-6)
     top = near_top(scores, k + len(given))
-    return _named(data, *best(top, scores[top], k, given))
+    return named(data.vocabulary.words, *best(top, scores[top], k, given))
 
 
 def centroid(data: Embeddings, index: Index, text: str | Sequence[str], k: int) -> Centroid:
-    _check(k, least=0)
-    tokenizer, known = tokenizer_of(data), data.vocabulary.rows
-    tokens = tokenizer.split(text) if isinstance(text, str) else map(tokenizer.normalise, text)
-    counts = Counter(tokens)
+    check_k(k, least=0)
+    known, counts = data.vocabulary.rows, Counter(tokens_of(data, text))
     used = {known[token]: count for token, count in counts.items() if token in known}
-    vector = _direction(data.vectors, list(used), list(used.values()))
-    nearest = _nearest(data, index, vector, k, used) if vector is not None and k else []
-    unknown = [token for token in counts if token not in known]
-    return Centroid(vector, sum(used.values()), unknown, nearest)
-
-
-def _direction(vectors: Floats, rows: list[int], weights: list[int]) -> Floats | None:
-    """The weighted sum of the rows at length 1, or None if it is nothing."""
-    total = np.zeros(vectors.shape[1])
+    rows, weights = list(used), np.array(list(used.values()), np.float64)
+    total = np.zeros(data.manifest.dim)
     for start in range(0, len(rows), _CHUNK):
-        part = slice(start, start + _CHUNK)
-        total += np.array(weights[part], np.float64) @ vectors[rows[part]]
+        total += weights[start : start + _CHUNK] @ data.vectors[rows[start : start + _CHUNK]]
+    unknown = {token: count for token, count in counts.items() if token not in known}
+    built = []
+    for term in from_pieces(data, list(unknown)):
+        total += unknown.pop(term.word) * term.vector
+        built.append(term.word)
+    vector = _direction(total)
+    nearest = _nearest(data, index, vector, k, used) if vector is not None and k else []
+    return Centroid(vector, counts.total() - sum(unknown.values()), list(unknown), nearest, built)
+
+
+def _direction(total: Doubles) -> Floats | None:
     length = np.linalg.norm(total)
     return (total / length).astype(np.float32) if length > 1e-6 else None
+
+
+def _rows(terms: list[Term]) -> set[int]:
+    return {term.row for term in terms if term.row is not None}
 
 
 def _nearest(
     data: Embeddings, index: Index, query: Floats, k: int, without: Collection[int]
 ) -> list[Neighbor]:
-    _check(k, least=1)
-    return _named(data, *index.nearest(query, k, without))
+    check_k(k, least=1)
+    return named(data.vocabulary.words, *index.nearest(query, k, without))
 
 
-def _named(data: Embeddings, rows: Longs, scores: Floats) -> list[Neighbor]:
-    words = data.vocabulary.words
+def named(words: Sequence[str], rows: Longs, scores: Floats) -> list[Neighbor]:
     return [Neighbor(words[r], s) for r, s in zip(rows.tolist(), scores.tolist(), strict=True)]
 
 
-def _check(k: int, least: int) -> None:
+def check_k(k: int, least: int) -> None:
     if not isinstance(k, int | np.integer) or k < least:
         raise InvalidParameter(f"k must be a whole number from {least} up, not {k!r}")

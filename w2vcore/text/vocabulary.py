@@ -3,7 +3,6 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -18,14 +17,6 @@ class Vocabulary:
     # kept: a model is shared, and a corpus's rarest tokens are its addresses and passwords.
     rare: Hashes
 
-    @classmethod
-    def select(cls, words: list[bytes], counts: Longs, size: int) -> Self:
-        """The first `size` of a corpus's words."""
-        prints = np.fromiter(map(_fingerprint, words[size:]), np.uint64, len(words) - size)
-        order = np.argsort(prints, kind="stable")
-        rare = np.stack([prints[order], counts[size:][order].astype(np.uint64)])
-        return cls(tuple(map(bytes.decode, words[:size])), counts[:size].copy(), rare)
-
     @cached_property
     def rows(self) -> dict[str, int]:
         return dict(zip(self.words, range(len(self.words)), strict=True))
@@ -36,6 +27,13 @@ class Vocabulary:
         wanted = np.uint64(_fingerprint(word.encode(errors="replace")))
         at = np.searchsorted(prints, wanted)
         return int(counts[at]) if at < len(prints) and prints[at] == wanted else 0
+
+
+def trace(words: list[bytes], counts: Longs) -> Hashes:
+    """What a vocabulary keeps of dropped words."""
+    prints = np.fromiter(map(_fingerprint, words), np.uint64, len(words))
+    order = np.argsort(prints, kind="stable")
+    return np.stack([prints[order], counts[order].astype(np.uint64)])
 
 
 def _fingerprint(word: bytes) -> int:

@@ -6,74 +6,82 @@ import joblib
 import numpy as np
 
 from w2vcore.arrays import Longs
-from w2vcore.errors import NothingToLearn
 from w2vcore.params import TrainParams
 
 SMALL = 1_000_000  # tokens
+_SHORTEST_RUN, _LONGEST_RUN = 1 << 11, 1 << 15
+
+LEARNING_RATES = {
+    ("skipgram", "negative"): 0.05,
+    ("skipgram", "hierarchical"): 0.025,
+    ("skipgram", "softmax"): 0.02,
+    ("cbow", "negative"): 0.18,
+    ("cbow", "hierarchical"): 0.12,
+    ("cbow", "softmax"): 0.15,
+    ("glove", "negative"): 0.3,
+    ("svd", "negative"): 0.0,
+}
 
 
 @dataclass(frozen=True)
 class Plan:
     tokens: int  # in the corpus, rare ones included
-    words: int
     runs: int  # the pieces that an epoch is cut into
-    min_count: int
     sample: float
     epochs: int
     learning_rate: float
+    add_contexts: bool
     threads: int
     backend: str
-    warnings: tuple[str, ...]
 
 
-def make_plan(params: TrainParams, counts: Longs) -> Plan:
-    """`counts` has every word of the corpus, most frequent first."""
-    tokens = int(counts.sum())
-    min_count = params.min_count or (5 if tokens >= 100_000 else 2 if tokens >= 10_000 else 1)
-    words = int(np.count_nonzero(counts >= min_count))
-    if words < 2:
-        raise _too_few_words(counts, min_count)
-    runs = -(-tokens // min(max(tokens // 256, 1 << 11), 1 << 15))
+def rounds_per_epoch(threads: int) -> int:
+    """For `deterministic`: the more replicas there are, the sooner they must be merged."""
+    return 10 * threads
+
+
+def make_plan(params: TrainParams, tokens: int, words: int, has_base: bool) -> Plan:
+    glove = params.algorithm == "glove"
+    runs = -(-tokens // min(max(tokens // 256, _SHORTEST_RUN), _LONGEST_RUN))
+    # Threads hear of each other's work once a run, so each needs a few runs in an epoch.
+    threads = min(params.threads or joblib.cpu_count(), max(runs // 8, 1))
+    if params.deterministic:
+        runs = max(runs, min(threads * rounds_per_epoch(threads), tokens // _SHORTEST_RUN))
+    # Among a few words all are frequent, and 1e-4 would leave hardly a pair on any line.
+    sample = float(f"{max(1e-4, 0.2 / words):.2g}")
+    # Fewer epochs leave rare words untrained, and more learn the corpus's accidents by heart.
+    epochs = 5 if tokens >= SMALL else min(max(round(700 * words / tokens), 5), 25)
+    rate = LEARNING_RATES[params.algorithm, params.loss]
+    if has_base:
+        rate = round(rate / 5, 3)  # or the words of the new text drift away from all the others
+    if params.deterministic and params.algorithm == "skipgram" and params.loss != "softmax":
+        rate = round(rate * max(threads / 2, 1) ** 0.2, 3)  # merging many replicas shortens steps
     return Plan(
         tokens=tokens,
-        words=words,
         runs=runs,
-        min_count=min_count,
-        # Among a few words all are frequent, and 1e-4 would leave hardly a pair on any line.
-        sample=float(f"{max(1e-4, 0.2 / words):.2g}") if params.sample is None else params.sample,
-        epochs=params.epochs or (5 if tokens >= SMALL else round(15 * (SMALL / tokens) ** 0.2)),
-        learning_rate=params.learning_rate or 0.05,
-        # Threads hear of each other's work once a run, so each needs a few runs in an epoch.
-        threads=min(params.threads or joblib.cpu_count(), max(runs // 8, 1)),
+        sample=sample if params.sample is None else params.sample,
+        epochs=params.epochs or (3 * epochs if glove else epochs),
+        learning_rate=params.learning_rate or rate,
+        add_contexts=glove and "add_contexts" not in params.unused()
+        if params.add_contexts is None
+        else params.add_contexts,
+        threads=threads,
         backend="cpu" if params.backend == "auto" else params.backend,
-        warnings=tuple(_warnings(counts, words)),
     )
 
 
-def _too_few_words(counts: Longs, min_count: int) -> NothingToLearn:
-    if len(counts) < 2:
-        return NothingToLearn(
-            f"the corpus has one distinct word (seen {counts[0]:,} times), and training needs two"
-            " or more; send more text, with spaces between its words"
-        )
-    return NothingToLearn(
-        f"min_count={min_count} leaves {'one word' if counts[0] >= min_count else 'no word'}: the"
-        f" commonest is seen {counts[0]:,} times. Set min_count={counts[1]} or less, or send more"
-        " text"
-    )
-
-
-def _warnings(counts: Longs, words: int) -> list[str]:
-    tokens, warnings = int(counts.sum()), []
-    if tokens < min(100_000, 200 * words):
-        warnings.append(
+def warnings(counts: Longs, words: int, has_base: bool) -> list[str]:
+    """`counts` has every token of the corpus."""
+    tokens, found = int(counts.sum()), []
+    if tokens < min(100_000, 200 * words) and not has_base:
+        found.append(
             f"{tokens:,} tokens are too few for meaningful vectors, whatever the settings. Frequent"
             " words start to make sense at about 1 million tokens (6 MB of English), and most"
             " words at 10 million"
         )
     if (once := np.count_nonzero(counts == 1) / tokens) > 0.5 and tokens >= 1000:
-        warnings.append(
+        found.append(
             f"{once:.0%} of the tokens occur only once. Text that has no spaces between its words,"
             " such as Chinese, must be split into words first"
         )
-    return warnings
+    return found

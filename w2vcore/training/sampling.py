@@ -4,156 +4,208 @@ Samples are drawn apart from the maths, so that every back end can be given the 
 """
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from w2vcore.arrays import Doubles, Ids, Longs
+from w2vcore.arrays import Ids, Longs
+from w2vcore.corpus.interning import BOUNDARY
 from w2vcore.jit import inline, kernel
+from w2vcore.params import TrainParams
+from w2vcore.training import noise
+from w2vcore.training.huffman import Tree
+from w2vcore.training.lexicon import Lexicon, Side
+from w2vcore.training.noise import Table, below, from_alias, random_bits
 
 _U = np.uint64
-_ONE = 2**32
 
 # Fetching a noise word's row from memory costs as much as using it. So in a vocabulary too large
 # for the cache, a draw serves this many positions, too far apart to have a context word in common.
 NOISE_USES = 8
 _CACHED_WORDS = 20_000
 
+# With window=all, a line is shuffled and each item meets at most this many others in an epoch.
+MOST_PARTNERS = 20
+_WHOLE, _FIXED, _DYNAMIC = range(3)
+
 
 @dataclass(frozen=True)
 class Samples:
-    """For position p: its word, its window of positions, and the words to tell apart."""
+    """For each position p: its input, its window of positions, and the output rows to score."""
 
-    words: Ids  # (n,)
+    words: Ids  # (n,): the input rows; with `starts`, those of p are words[starts[p]:starts[p + 1]]
     windows: Ids  # (n, 2): first and end; p itself lies within, and is not its own context
-    targets: Ids  # (n, 1 + negative): the word itself, then the noise words
+    targets: Ids  # (n, 1 + negative): the word itself, then noise words; with `codes`, its path
+    reach: int  # no window extends further from its position
+    places: Ids | None = None  # (n,): where each stands, for distances
+    codes: Longs | None = None  # (n, 2): see Tree
+    starts: Longs | None = None  # (n + 1,)
+    frozen: NDArray[np.bool_] | None = None  # with `starts`, for each of `words`: leave it as it is
 
 
-def keep_probabilities(counts: Longs, sample: float) -> Doubles:
-    """word2vec.c's rule: √(t / count) + t / count, where t is `sample` as a count."""
-    if sample == 0:
-        return np.ones(len(counts))
-    ratio = (sample if sample >= 1 else sample * counts.sum()) / counts
-    return np.minimum(np.sqrt(ratio) + ratio, 1.0)
-
-
-def noise_probabilities(counts: Longs, exponent: float) -> Doubles:
-    weights = counts.astype(np.float64) ** exponent
-    return np.asarray(weights / weights.sum())
-
-
-@dataclass(frozen=True)
 class Sampler:
-    kept: Doubles  # how often each word is expected to be kept in an epoch
-    noise: Doubles  # each word's chance in a draw of noise
-    keep: NDArray[np.uint32]  # out of 2^31, for each word; then a 0 for all that are not words
-    alias: NDArray[np.uint32]  # (words, 2): Walker's table of (threshold, other word)
-    window: int
-    negative: int
+    def __init__(self, lexicon: Lexicon, params: TrainParams, sample: float) -> None:
+        words, contexts = lexicon.words, lexicon.contexts
+        predictive = params.algorithm in ("skipgram", "cbow")
+        # How often each is expected to be kept in an epoch, and its chance in a draw of noise.
+        self.kept = words.counts * noise.keep_probabilities(words.counts, sample)
+        self.kept_contexts = contexts.counts * noise.keep_probabilities(contexts.counts, sample)
+        self.noise = noise.noise_probabilities(contexts.counts, params.noise_exponent)
+        self.negative = params.negative if predictive and params.loss == "negative" else 0
+        self.tree = Tree.build(self.kept_contexts) if params.loss == "hierarchical" else None
+        self.whole_lines = params.window == "all"
+        self.reach = MOST_PARTNERS if params.window == "all" else params.window
+        # A table of counts weighs by distance instead of drawing window sizes.
+        dynamic = params.dynamic_window and predictive
+        self._windows = _WHOLE if self.whole_lines else _DYNAMIC if dynamic else _FIXED
+        self._gaps = params.drop_rare == "after"
+        self._keep = _keep_table(words, sample)
+        self._keep_contexts = _keep_table(contexts, sample) if lexicon.paired else None
+        self._alias = noise.alias_table(self.noise)
 
-    @classmethod
-    def build(
-        cls, counts: Longs, sample: float, exponent: float, window: int, negative: int
-    ) -> Self:
-        chances, noise = keep_probabilities(counts, sample), noise_probabilities(counts, exponent)
-        keep = np.append(np.ceil(chances * 2**31), 0).astype(np.uint32)
-        alias = np.empty((len(counts), 2), np.uint32)
-        _fill_alias(noise * len(counts), alias)
-        return cls(chances * counts, noise, keep, alias, window, negative)
+    def cut(self, ids: Ids, runs: int) -> Longs:
+        """The edges of about equal runs: at the next line, unless that is far away."""
+        size = -(-len(ids) // runs)
+        edges = np.minimum(np.arange(runs + 1) * size, len(ids))
+        _snap(ids, edges, 1 << 20 if self.whole_lines else max(size, 3))
+        return edges
 
     def draw(self, ids: Ids, seed: int) -> Samples:
         """The samples for a run of the corpus. The same seed draws the same ones."""
-        words, lines = np.empty((2, len(ids)), np.int32)
-        count, state = _subsample(ids, self.keep, _U(seed), words, lines)
-        windows = np.empty((count, 2), np.int32)
+        words, lines, places = np.empty((3, len(ids)), np.int32)
+        if self._keep_contexts is None:
+            count, state = _subsample(ids, self._keep, self._gaps, _U(seed), words, lines, places)
+            windows = np.empty((count, 2), np.int32)
+            shape = self.reach, self._windows, self._gaps
+            state = _draw_windows(words, lines, places, *shape, _U(state), windows)
+            real = words
+        else:
+            windows, real = np.empty((len(ids), 2), np.int32), lines
+            tables = self._keep, self._keep_contexts
+            count, state = _take_pairs(ids, *tables, _U(seed), words, real, places, windows)
+        words, windows, real, places = words[:count], windows[:count], real[:count], places[:count]
+        if self.tree:
+            paths, codes = self.tree.paths.take(real, axis=0), self.tree.codes.take(real, axis=0)
+            return Samples(words, windows, paths, self.reach, places, codes)
         targets = np.empty((count, 1 + self.negative), np.int32)
-        uses = NOISE_USES if len(self.alias) > _CACHED_WORDS else 1
-        _draw(words, lines, self.window, self.alias, uses, _U(state), windows, targets)
-        return Samples(words[:count], windows, targets)
+        uses = NOISE_USES if len(self._alias) > _CACHED_WORDS else 1
+        _draw_noise(real, self._alias, max(32, 2 * self.reach + 1), uses, _U(state), targets)
+        return Samples(words, windows, targets, self.reach, places)
 
 
-@inline
-def _random(state: np.uint64) -> tuple[np.uint64, np.uint64]:
-    """SplitMix64: the next state, and 64 random bits."""
-    state += _U(0x9E3779B97F4A7C15)
-    bits = (state ^ state >> _U(30)) * _U(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> _U(27)) * _U(0x94D049BB133111EB)
-    return state, bits ^ bits >> _U(31)
-
-
-@inline
-def _below(bits: np.uint64, limit: int) -> np.int64:
-    """A number under `limit`, from the upper half of the bits."""
-    return np.int64((bits >> _U(32)) * _U(limit) >> _U(32))
+def _keep_table(side: Side, sample: float) -> Table:
+    """For each corpus id: its chance of being kept, out of 2^31, and its row. Last: the rest."""
+    chances = np.append(noise.keep_probabilities(side.counts, sample), 0)
+    rows = np.append(side.rows, -1)
+    return np.column_stack([np.ceil(chances[rows] * 2**31), np.maximum(rows, 0)]).astype(np.uint32)
 
 
 @kernel
-def _fill_alias(shares: Doubles, alias: NDArray[np.uint32]) -> None:
-    """Top up each slot whose share is under 1 from one that has more. `shares` is used up."""
-    size = len(shares)
-    for i in range(size):
-        alias[i, 0], alias[i, 1] = _ONE - 1, i
-    rich = 0
-    for i in range(size):
-        poor = i
-        # A giver that turns poor behind the sweep is topped up at once.
-        while poor <= i and shares[poor] < 1:
-            while rich < size and shares[rich] <= 1:
-                rich += 1
-            if rich == size:
-                return
-            alias[poor, 0], alias[poor, 1] = shares[poor] * _ONE, rich
-            shares[rich] -= 1 - shares[poor]
-            shares[poor] = 1
-            poor = rich
+def _snap(ids: Ids, edges: Longs, furthest: int) -> None:
+    searched = 0  # there is no boundary between the last edge and here
+    for e in range(1, len(edges) - 1):
+        i, end = max(edges[e], searched), min(edges[e] + furthest, len(ids))
+        while i < end and ids[i] != BOUNDARY:
+            i += 1
+        searched = i
+        if i < end:
+            edges[e] = i
+
+
+@inline
+def _entry(keep: Table, word: int) -> np.uint32:
+    return min(np.uint32(word), np.uint32(len(keep) - 1))
 
 
 @kernel
 def _subsample(
-    ids: Ids, keep: NDArray[np.uint32], state: np.uint64, words: Ids, lines: Ids
-) -> tuple[np.int64, np.uint64]:
+    ids: Ids, keep: Table, gaps: bool, state: np.uint64, words: Ids, lines: Ids, places: Ids
+) -> tuple[int, np.uint64]:
     """Drop rare words and thin frequent ones, with no branch to be mispredicted."""
-    count, line = _U(0), 0
+    count, line, place = _U(0), 0, 0
     for word in ids:
-        state, bits = _random(state)
+        state, bits = random_bits(state)
+        entry = _entry(keep, word)
         line += word < 0
-        words[count], lines[count] = word, line
-        count += _U(bits >> _U(33) < keep[min(np.uint32(word), np.uint32(len(keep) - 1))])
-    return np.int64(count), state
+        words[count], lines[count], places[count] = keep[entry, 1], line, place
+        kept = bits >> _U(33) < keep[entry, 0]
+        count += _U(kept)
+        place += kept | (gaps & (keep[entry, 0] == 0))
+    return np.int64(count), state  # type: ignore[return-value]
 
 
 @kernel
-def _draw(
+def _draw_windows(
     words: Ids,
     lines: Ids,
-    window: int,
-    alias: NDArray[np.uint32],
-    uses: int,
+    places: Ids,
+    most: int,
+    kind: int,
+    gaps: bool,
     state: np.uint64,
     windows: Ids,
-    targets: Ids,
-) -> None:
+) -> np.uint64:
     count = len(windows)
-    apart = max(32, 2 * window + 1)
-    start = end = fresh = 0
+    start = end = 0
     for p in range(count):
         if p == end:
             start = p
             while end < count and lines[end] == lines[p]:
                 end += 1
-        state, bits = _random(state)
-        reach = 1 + int(_below(bits, window))
-        windows[p, 0], windows[p, 1] = max(start, p - reach), min(end, p + reach + 1)
-        targets[p, 0] = words[p]
+        state, bits = random_bits(state)
+        if kind == _WHOLE:
+            other = p + below(bits, end - p)
+            words[p], words[other] = words[other], words[p]
+            first = max(start, min(p - most // 2, end - most - 1))
+            last = min(end - 1, first + most)
+        else:
+            reach = 1 + int(below(bits, most)) if kind == _DYNAMIC else most
+            first, last = max(start, p - reach), min(end - 1, p + reach)
+            while gaps and places[p] - places[first] > reach:
+                first += 1
+            while gaps and places[last] - places[p] > reach:
+                last -= 1
+        windows[p, 0], windows[p, 1] = first, last + 1
+    return state
+
+
+@kernel
+def _take_pairs(
+    ids: Ids,
+    keep: Table,
+    keep_contexts: Table,
+    state: np.uint64,
+    words: Ids,
+    real: Ids,
+    places: Ids,
+    windows: Ids,
+) -> tuple[int, np.uint64]:
+    """A pair takes two positions: the first has no context, and is the context of the second."""
+    p = 0
+    for i in range(len(ids) - 1):
+        state, bits = random_bits(state)
+        word, context = _entry(keep, ids[i]), _entry(keep_contexts, ids[i + 1])
+        if bits >> _U(33) < keep[word, 0] and bits & _U(2**31 - 1) < keep_contexts[context, 0]:
+            for q in (p, p + 1):
+                words[q], real[q], places[q] = keep[word, 1], keep_contexts[context, 1], q
+                windows[q, 0], windows[q, 1] = p, q + 1
+            p += 2
+    return p, state
+
+
+@kernel
+def _draw_noise(
+    real: Ids, alias: Table, apart: int, uses: int, state: np.uint64, targets: Ids
+) -> None:
+    fresh = 0
+    for p in range(len(real)):
+        targets[p, 0] = real[p]
         if p == fresh + apart * uses:
             fresh = p
         if p >= fresh + apart:
             for t in range(1, targets.shape[1]):
                 targets[p, t] = targets[p - apart, t]
-            continue
-        for t in range(1, targets.shape[1]):
-            state, bits = _random(state)
-            slot = _U(_below(bits, len(alias)))
-            other = alias[slot, 1]
-            targets[p, t] = np.uint32(slot) if np.uint32(bits) < alias[slot, 0] else other
+        else:
+            for t in range(1, targets.shape[1]):
+                state, bits = random_bits(state)
+                targets[p, t] = from_alias(bits, alias)

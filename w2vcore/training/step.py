@@ -1,11 +1,20 @@
 """What every back end does with a run of samples.
 
-At each position, the context words' input rows are scored against the output rows of the word
-itself and of its noise words (Ji et al. 2016). A shared row's step is the sum over its partners,
-so a large block would overshoot. The block is therefore cut into updates of at most MAX_INPUTS by
-MAX_TARGETS, taken in turn, each a plain gradient step from the values before it.
+At each position, inputs are scored against targets. Skip-gram's inputs are the context words' rows,
+which so share their targets (Ji et al. 2016); CBOW's one input is their mean. The targets are the
+word and its noise words, or the nodes on its path in the tree.
+
+A shared row's step is the sum over its partners, so a large block would overshoot. The block is
+therefore cut into updates of at most MAX_INPUTS by MAX_TARGETS, taken in turn, each a plain
+gradient step from the values before it. CBOW's mean stays as it is through a position's updates.
+
+An input of several rows is read when it comes within reach, and when it leaves, its whole change is
+added to each row that is not frozen. So the mean moves as a plain word would, as in fastText.
+
+The full softmax instead takes one gradient step for each batch of positions.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -24,7 +33,20 @@ class Loss(NamedTuple):
 Step = Callable[[Samples, float], Loss]
 
 
-def targets_per_update(targets: int) -> int:
-    """The size that cuts the targets into the fewest updates, as evenly as it can."""
+def targets_per_update(samples: Samples) -> int:
+    """The size that cuts a word and its noise into the fewest updates, as evenly as it can."""
+    if samples.codes is not None:
+        return MAX_TARGETS
+    targets = int(samples.targets.shape[1])
     updates = -(-targets // MAX_TARGETS)
     return -(-targets // updates)
+
+
+# CBOW's learning rate is multiplied by this, for a window of 0, 1, ... or 10 and more words. A mean
+# of few words is long and passes on much of its gradient, so that a full step would overshoot.
+CBOW_STEPS = tuple(math.sqrt(words / 6) for words in range(11))
+
+
+def softmax_batch(words: int) -> int:
+    """Large enough for fast matrix products, but too small for a word to recur often in it."""
+    return min(max(words // 16, 4), 128)

@@ -1,55 +1,105 @@
-"""From an encoded corpus to trained embeddings."""
+"""From an encoded corpus to trained embeddings, by any algorithm."""
 
 import time
 from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 
+from w2vcore.arrays import Longs
 from w2vcore.corpus.encoded import EncodedCorpus
-from w2vcore.embeddings.data import Embeddings
+from w2vcore.corpus.phrases import join_phrases
+from w2vcore.embeddings.data import Contexts, Embeddings
 from w2vcore.embeddings.manifest import CorpusFacts, Manifest, TokenizerFacts
 from w2vcore.params import TrainParams
 from w2vcore.progress import Listener
 from w2vcore.text import tokenizer
 from w2vcore.text.vocabulary import Vocabulary
-from w2vcore.training import reference
-from w2vcore.training.cpu import skipgram
-from w2vcore.training.loop import run_epochs
-from w2vcore.training.plan import make_plan
-from w2vcore.training.replicas import Replicas
+from w2vcore.training import noise, predictive
+from w2vcore.training.counts import glove, svd
+from w2vcore.training.learned import Learned, Lesson
+from w2vcore.training.lexicon import make_lexicon
+from w2vcore.training.plan import make_plan, warnings
 from w2vcore.training.sampling import Sampler
-from w2vcore.training.weights import Weights, row_norms
+from w2vcore.training.weights import row_norms
 
-_BACKENDS = {"cpu": skipgram.make_step, "numpy": reference.make_step}
+_TRAINERS = {"skipgram": predictive, "cbow": predictive, "glove": glove, "svd": svd}
 
 
-def fit(corpus: EncodedCorpus, params: TrainParams, listener: Listener) -> Embeddings:
-    started = time.perf_counter()
-    plan = make_plan(params, corpus.counts)
-    vocabulary = Vocabulary.select(corpus.words(), corpus.counts, plan.words)
-    sampler = Sampler.build(
-        vocabulary.counts, plan.sample, params.noise_exponent, params.window, params.negative
+def fit(
+    corpus: EncodedCorpus,
+    params: TrainParams,
+    base: Embeddings | None,
+    scratch: Path,
+    listener: Listener,
+) -> Embeddings:
+    summary, phrases = corpus.summary, None
+    facts = CorpusFacts(sha256=summary.sha256, tokens=corpus.tokens, distinct=len(corpus.counts))
+    seconds, started = {"reading": summary.seconds}, time.perf_counter()
+    if params.phrases:
+        known = base.phrases if base else None
+        corpus, phrases = join_phrases(corpus, params.phrases, known, scratch, listener)
+        seconds["phrases"] = time.perf_counter() - started
+    lexicon = make_lexicon(corpus, params, base.vocabulary if base else None)
+    seen = int(np.count_nonzero(lexicon.words.counts))
+    plan = make_plan(params, facts.tokens, seen, base is not None)
+    sampler, rng = Sampler(lexicon, params, plan.sample), np.random.default_rng(params.seed)
+    lesson = Lesson(
+        corpus.ids, lexicon, params, plan, sampler, base, rng, scratch, listener, seconds
     )
-    rng = np.random.default_rng(params.seed)
-    replicas = Replicas.plan(sampler, plan.runs, plan.threads)
-    weights = Weights.start(plan.words, params.dim, rng, replicas.extra_rows)
-    make_step = _BACKENDS[plan.backend]
-    steps = [replicas.wrap(make_step(weights), weights, thread) for thread in range(plan.threads)]
-    loss = run_epochs(corpus.ids, sampler, weights, steps, plan, rng, listener)
+    learned: Learned = _TRAINERS[params.algorithm].fit(lesson)
 
-    vectors, contexts = weights.unpad()
+    vectors, counts = learned.vectors, lexicon.words.counts.copy()
+    if plan.add_contexts:
+        vectors += learned.contexts
     norms = row_norms(vectors)
     vectors /= np.maximum(norms, np.finfo(np.float32).tiny)[:, None]
-    summary = corpus.summary
-    chosen = asdict(plan) | {"tokenizer": summary.tokenizer}
+    if base:
+        counts[lexicon.old_rows] += base.vocabulary.counts
+    if base and params.freeze:  # to the last bit
+        vectors[lexicon.old_rows], norms[lexicon.old_rows] = base.vectors, base.norms
+    order = np.argsort(-counts, kind="stable")
+    order = order[norms[order] > 0]
+    found = [*summary.warnings, *warnings(corpus.counts, seen, base is not None)]
+    if lost := len(counts) - len(order):
+        found.append(f"{lost:,} words have no vector, as no context is typical of them")
+    # A slice, where nothing moves, so that the matrices are not copied.
+    rows = slice(None) if np.array_equal(order, np.arange(len(counts))) else order
+    words = tuple(lexicon.words.words[row] for row in order.tolist())
+
+    chosen = asdict(plan) | {"tokenizer": summary.tokenizer, "min_count": lexicon.min_count}
+    used = params.model_dump(mode="json", exclude=set(params.unused()))
+    seconds["training"] = time.perf_counter() - started - (sum(seconds.values()) - summary.seconds)
     manifest = Manifest(
-        words=plan.words,
+        words=len(words),
         dim=params.dim,
-        params={name: chosen.get(name, value) for name, value in params.model_dump().items()},
+        params={name: chosen.get(name, value) for name, value in used.items()},
         tokenizer=TokenizerFacts(name=summary.tokenizer, version=tokenizer.VERSION),
-        corpus=CorpusFacts(sha256=summary.sha256, tokens=plan.tokens, distinct=len(corpus.counts)),
-        loss=loss,
-        seconds={"reading": summary.seconds, "training": time.perf_counter() - started},
-        warnings=[*summary.warnings, *plan.warnings],
+        corpus=facts,
+        base=base.manifest.id if base else None,
+        loss=learned.loss,
+        seconds=seconds,
+        warnings=found,
     )
-    return Embeddings(manifest, vocabulary, vectors, norms, contexts)
+    vocabulary = Vocabulary(words, counts[rows], lexicon.words.rare)
+    contexts = _contexts(lesson, learned, counts, rows)
+    return Embeddings(
+        manifest, vocabulary, vectors[rows], norms[rows], contexts, learned.pieces, phrases
+    )
+
+
+def _contexts(lesson: Lesson, learned: Learned, counts: Longs, rows: Longs | slice) -> Contexts:
+    lexicon, tree, words = lesson.lexicon, lesson.sampler.tree, None
+    if lexicon.paired:
+        words, counts, rows = lexicon.contexts.words, lexicon.contexts.counts, slice(None)
+    kept = np.maximum(counts, 1) * noise.keep_probabilities(counts, lesson.plan.sample)
+    bias = learned.bias
+    if bias is None:
+        bias = np.log(
+            noise.noise_probabilities(np.maximum(counts, 1), lesson.params.noise_exponent)
+        )
+    terms = bias[rows].astype(np.float32), np.log(kept / kept.sum())[rows].astype(np.float32)
+    if tree is None:
+        return Contexts(learned.contexts[rows], *terms, None, words)
+    links = np.concatenate([tree.links[: len(counts)][rows], tree.links[len(counts) :]])
+    return Contexts(learned.contexts, *terms, links, words)

@@ -32,26 +32,37 @@ class Weights:
 
     inputs: Floats  # W: the word vectors
     outputs: Floats  # C: the context vectors
-    words: int  # rows after these are spare
+    sizes: tuple[int, int]  # rows after these are spare
     dim: int
 
     @classmethod
-    def start(cls, words: int, dim: int, rng: np.random.Generator, spare: int = 0) -> Self:
-        inputs, outputs = aligned_zeros(words + spare, dim), aligned_zeros(words + spare, dim)
-        for rows in _chunks(inputs[:words]):
-            block = inputs[:words][rows, :dim]
-            block[:] = (rng.random(block.shape, np.float32) * 2 - 1) / dim
-        return cls(inputs, outputs, words, dim)
+    def start(
+        cls,
+        sizes: tuple[int, int],
+        dim: int,
+        rng: np.random.Generator,
+        spare: int = 0,
+        random_outputs: bool = False,
+    ) -> Self:
+        inputs, outputs = (aligned_zeros(size + spare, dim) for size in sizes)
+        for matrix in (inputs[: sizes[0]], outputs[: sizes[1] if random_outputs else 0]):
+            for rows in _chunks(matrix):
+                block = matrix[rows, :dim]
+                block[:] = (rng.random(block.shape, np.float32) * 2 - 1) / dim
+        return cls(inputs, outputs, sizes, dim)
+
+    @property
+    def both(self) -> tuple[Floats, Floats]:
+        return self.inputs, self.outputs
 
     def longest_row(self) -> float:
         """The greatest norm, or NaN if there is one."""
-        return float(np.max([row_norms(self.inputs).max(), row_norms(self.outputs).max()]))
+        return float(np.max([row_norms(matrix).max() for matrix in self.both]))
 
     def unpad(self) -> tuple[Floats, Floats]:
         """Both matrices without padding, packed in their own memory. That ends these weights."""
-        return _pack(self.inputs[: self.words], self.dim), _pack(
-            self.outputs[: self.words], self.dim
-        )
+        words, contexts = self.sizes
+        return _pack(self.inputs[:words], self.dim), _pack(self.outputs[:contexts], self.dim)
 
 
 def row_norms(matrix: Floats) -> Floats:

@@ -13,6 +13,7 @@ class TrainSpec(BaseModel):
     kind: Literal["text", "sentences"]  # sentences are JSON arrays, one on each line
     encoding: str | None  # the corpus's own, which `params` can override
     params: dict[str, Any]
+    base: Path | None
     cache: Path | None  # where the encoded corpus may be kept for later jobs
     scratch: Path
     out: Path

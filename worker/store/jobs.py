@@ -12,6 +12,7 @@ from sqlalchemy import Connection, RowMapping, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from w2vcore.errors import JobCrashed, NotFound
+from w2vcore.progress import Stage
 from worker.store.database import Store, new_id
 from worker.store.schema import jobs, names, versions
 
@@ -26,8 +27,9 @@ class Job(BaseModel):
     corpus: str | None = Field(description="Its corpus's id, which later jobs can use.")
     path: str | None = None
     params: dict[str, Any] = Field(description="As given; once it has succeeded, as used.")
+    base: str | None = Field(None, description="The version that it goes on from.")
     promote: bool
-    stage: Literal["reading", "training", "saving"] | None = None
+    stage: Stage | None = None
     progress: float = Field(0, description="From 0 to 1.")
     epoch: int = 0
     loss: list[float] = Field([], description="Each finished epoch's mean loss per prediction.")

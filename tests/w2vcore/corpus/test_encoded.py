@@ -13,10 +13,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from w2vcore import errors
+from w2vcore import TrainParams, errors
 from w2vcore.corpus import files
 from w2vcore.corpus.encoded import encode
-from w2vcore.corpus.sources import as_source
+from w2vcore.corpus.inputs import Given
 from w2vcore.text.tokenizer import Tokenizer
 
 
@@ -26,7 +26,9 @@ def read_back(corpus, tokenizer="words", encoding=None, name="corpus.txt"):
         if isinstance(corpus, bytes):
             (Path(folder) / name).write_bytes(corpus)
             corpus = Path(folder) / name
-        encoded = encode(as_source(corpus, encoding), tokenizer, Path(folder))
+        encoded = encode(
+            Given.of(corpus).source(TrainParams(encoding=encoding)), tokenizer, Path(folder)
+        )
         words = [word.decode() for word in encoded.words()]
         lines = [[]]
         for word in encoded.ids.tolist():
@@ -137,7 +139,9 @@ def test_one_long_line_is_read_in_flat_memory(tmp_path):
         tracemalloc.start()
         try:
             assert (
-                encode(as_source(tmp_path / "line.txt", None), "words", tmp_path).tokens
+                encode(
+                    Given.of(tmp_path / "line.txt").source(TrainParams()), "words", tmp_path
+                ).tokens
                 == 4 * repeats
             )
             return tracemalloc.get_traced_memory()[1]

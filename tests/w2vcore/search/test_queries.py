@@ -54,8 +54,8 @@ def test_a_centroid_is_the_mean_of_its_tokens(model):
 
 
 def test_a_text_of_unknown_words_has_no_vector(model):
-    assert model.centroid("zebra yak") == (None, 0, ["zebra", "yak"], [])
-    assert model.centroid("") == (None, 0, [], [])
+    assert model.centroid("zebra yak") == (None, 0, ["zebra", "yak"], [], [])
+    assert model.centroid("") == (None, 0, [], [], [])
 
 
 def test_another_case_or_unicode_form_finds_the_word(model):

@@ -1,4 +1,4 @@
-"""The reference follows the formula, and every kernel follows the reference."""
+"""Each reference follows its formula, and each kernel follows its reference."""
 
 import copy
 import os
@@ -11,34 +11,62 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from w2vcore.training import reference
-from w2vcore.training.cpu import skipgram
-from w2vcore.training.sampling import Sampler, Samples
+from tests.harness import make_sampler
+from w2vcore.params import SubwordParams
+from w2vcore.training import predictive, reference
+from w2vcore.training.counts import glove
+from w2vcore.training.sampling import Samples
+from w2vcore.training.spelling import Spelling
 from w2vcore.training.weights import Weights
 
 
-def test_the_reference_gradients_match_finite_differences():
-    rng = np.random.default_rng(0)
-    inputs, outputs = rng.normal(size=(3, 4)), rng.normal(size=(5, 4))
-    labels = np.arange(5) == 0
-    _, *gradients = reference.logistic_loss(inputs, outputs, labels)
-    for matrix, gradient in zip((inputs, outputs), gradients, strict=True):
-        for place in np.ndindex(matrix.shape):
+def check_gradients(loss, arrays, gradients):
+    for array, gradient in zip(arrays, gradients, strict=True):
+        for place in np.ndindex(array.shape):
             losses = []
             for shift in (1e-6, -2e-6):
-                matrix[place] += shift
-                losses.append(reference.logistic_loss(inputs, outputs, labels)[0])
-            assert gradient[place] == pytest.approx((losses[0] - losses[1]) / 2e-6, abs=1e-4)
-            matrix[place] += 1e-6
+                array[place] += shift
+                losses.append(loss())
+            array[place] += 1e-6
+            expected = (losses[0] - losses[1]) / 2e-6
+            assert np.broadcast_to(gradient, array.shape)[place] == pytest.approx(
+                expected, abs=1e-4
+            )
 
 
-@pytest.mark.parametrize("backend", [reference, skipgram])
+def test_the_gradient_of_glove_matches_finite_differences():
+    arrays = [
+        np.random.default_rng(size).normal(size=size)[-n:] for size, n in ((4, 4), (5, 4), (2, 2))
+    ]
+    _, *gradients = glove.cell_loss(*arrays, 1.5, 0.3)
+    check_gradients(lambda: glove.cell_loss(*arrays, 1.5, 0.3)[0], arrays, gradients)
+
+
+@pytest.mark.parametrize("cbow", [False, True])
+@pytest.mark.parametrize("loss", ["negative", "hierarchical", "softmax"])
+def test_a_reference_step_is_the_gradient_of_its_loss(cbow, loss):
+    rng = np.random.default_rng(0)
+    samples = make_sampler([5, 4, 3, 2, 1], loss=loss).draw(
+        rng.integers(5, size=9, dtype=np.int32), 0
+    )
+    # Windows of six words, whose step is the learning rate itself, at three of the positions.
+    samples.windows[:] = [(p - 3, p + 4) if 3 <= p < 6 else (p, p + 1) for p in range(9)]
+    start = Weights(*rng.normal(size=(2, 5, 3)), (5, 5), 3)
+    make = reference.make_softmax_step if loss == "softmax" else reference.make_step
+    moved, rate = copy.deepcopy(start), 1e-8
+    make(moved, cbow)(samples, rate)
+    gradients = [(old - new) / rate for old, new in zip(start.both, moved.both, strict=True)]
+    check_gradients(lambda: make(start, cbow)(samples, 0).total, start.both, gradients)
+
+
+@pytest.mark.parametrize("backend", ["cpu", "numpy"])
 def test_one_pair_moves_as_the_formula_says(backend):
-    weights = Weights.start(3, 1, np.random.default_rng(0))
+    weights = Weights.start((3, 3), 1, np.random.default_rng(0))
     weights.inputs[:, 0], weights.outputs[:, 0] = [9, 2, 9], [0.5, 9, -1]
     # Word 0 has word 1 as its context, and word 2 as noise. Word 1 has no context.
     arrays = [0, 1], [[0, 2], [1, 2]], [[0, 2], [1, 2]]
-    loss = backend.make_step(weights)(Samples(*(np.array(a, np.int32) for a in arrays)), 0.1)
+    samples = Samples(*(np.array(each, np.int32) for each in arrays), reach=1)
+    loss = predictive.BACKENDS[backend](weights, cbow=False)(samples, 0.1)
     real, noise = 1 / (1 + np.exp(-1)), 1 / (1 + np.exp(2))
     assert loss == pytest.approx((-np.log(real) - np.log(1 - noise), 2), rel=1e-5)
     assert weights.inputs[:, 0] == pytest.approx([9, 2 + 0.1 * ((1 - real) * 0.5 + noise), 9])
@@ -46,33 +74,79 @@ def test_one_pair_moves_as_the_formula_says(backend):
     assert weights.outputs[:, 0] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(("dim", "negative"), [(100, 5), (3, 1), (40, 6), (700, 15)])
-@settings(max_examples=15)
+def random_weights(rng, sizes, dim, size):
+    weights = Weights.start(sizes, dim, rng)
+    for matrix in weights.both:
+        matrix[:, :dim] = rng.normal(size=(len(matrix), dim)) * (size**2 / dim) ** 0.25
+    return weights
+
+
+def check_same_change(start, got, wanted):
+    rounding = 1e-5 * np.abs(start).max()
+    assert np.abs(got - wanted).max() <= 1e-3 * np.abs(wanted - start).max() + rounding
+
+
+@pytest.mark.parametrize(
+    ("dim", "params"),
+    [
+        (100, {}),
+        (3, {"negative": 1}),
+        (40, {"negative": 6}),
+        (700, {"negative": 15}),
+        (100, {"algorithm": "cbow"}),
+        (20, {"algorithm": "cbow", "negative": 9, "subwords": True}),
+        (100, {"loss": "hierarchical"}),
+        (100, {"loss": "hierarchical", "algorithm": "cbow"}),
+        (100, {"subwords": True}),
+        (20, {"loss": "softmax"}),
+        (20, {"loss": "softmax", "algorithm": "cbow"}),
+    ],
+    ids=str,
+)
+@settings(max_examples=12)
 @given(
     words=st.sampled_from([2, 5, 300]),  # with few, words repeat and noise hits the real word
-    window=st.sampled_from([1, 5, 30]),
+    window=st.sampled_from([1, 5, 30, "all"]),
     size=st.sampled_from([0.01, 1.0, 60.0]),  # of the dot products
     seed=st.integers(0, 2**32),
 )
-def test_the_kernel_matches_the_reference(dim, negative, words, window, size, seed):
+def test_the_kernel_matches_the_reference(dim, params, words, window, size, seed):
     rng = np.random.default_rng(seed)
-    ours = Weights.start(words, dim, rng)
-    for matrix in (ours.inputs, ours.outputs):
-        matrix[:, :dim] = rng.normal(size=(words, dim)) * (size**2 / dim) ** 0.25
-    before, theirs = copy.deepcopy(ours), copy.deepcopy(ours)
+    sampler = make_sampler(10**6 // np.arange(1, words + 1), window=window, **params)
     ids = np.where(rng.random(120) < 0.05, -1, rng.integers(words, size=120)).astype(np.int32)
-    samples = Sampler.build(np.ones(words, np.int64), 0, 0.75, window, negative).draw(ids, seed)
+    samples, rows = sampler.draw(ids, seed), words
+    if params.get("subwords"):
+        names = tuple(f"aaaa{i}" for i in range(words))
+        spelling = Spelling.build(names, sampler.kept, SubwordParams(), frozen=np.array([1]))
+        samples, rows = spelling.spell(samples), len(spelling.uses)
+    before = random_weights(rng, (rows, words), dim, size)
     rate = 0.002 / max(size, 1)  # small enough that rounding errors do not grow
 
-    loss = skipgram.make_step(ours)(samples, rate)
-    expected = reference.make_step(theirs)(samples, rate)
+    backends = predictive.SOFTMAX_BACKENDS if "softmax" in params.values() else predictive.BACKENDS
+    ours, theirs, cbow = copy.deepcopy(before), copy.deepcopy(before), "cbow" in params.values()
+    loss = backends["cpu"](ours, cbow)(samples, rate)
+    expected = backends["numpy"](theirs, cbow)(samples, rate)
     assert loss.predictions == expected.predictions > 0
     assert loss.total == pytest.approx(expected.total, rel=1e-4)
-    for name in ("inputs", "outputs"):
-        got, wanted, start = (getattr(each, name) for each in (ours, theirs, before))
-        rounding = 1e-5 * np.abs(start).max()
-        assert np.abs(got - wanted).max() <= 1e-3 * np.abs(wanted - start).max() + rounding
+    for start, got, wanted in zip(before.both, ours.both, theirs.both, strict=True):
+        check_same_change(start, got, wanted)
         assert not got[:, dim:].any()
+
+
+@pytest.mark.parametrize("dim", [3, 100])
+def test_gloves_kernel_matches_the_reference(dim):
+    rng = np.random.default_rng(dim)
+    matrices = random_weights(rng, (4, 7), dim, 1.0).both
+    biases = tuple(np.tile(np.float32([0.1, 1]), (len(each), 1)) for each in matrices)
+    before = matrices, tuple(map(np.ones_like, matrices)), biases
+    values = rng.random((200, 4), np.float32)
+    rows = values.view(np.int32)
+    rows[:, :2] = rng.integers([4, 7], size=(200, 2))
+    ours, theirs = copy.deepcopy(before), copy.deepcopy(before)
+    loss = glove.BACKENDS["cpu"](rows, values, *ours, 0.05)
+    assert loss == pytest.approx(glove.BACKENDS["numpy"](rows, values, *theirs, 0.05), rel=1e-4)
+    for arrays in zip(*(sum(each, ()) for each in (before, ours, theirs)), strict=True):
+        check_same_change(*arrays)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 has two vector widths")

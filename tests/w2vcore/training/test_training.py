@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import threading
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -8,7 +9,8 @@ import pytest
 import w2vcore
 from tests.harness import topic_precision, topics_corpus
 from w2vcore import TrainParams, errors
-from w2vcore.training import loop, trainer
+from w2vcore.training import predictive, runs
+from w2vcore.training.lexicon import make_lexicon
 from w2vcore.training.plan import make_plan
 from w2vcore.training.step import Loss
 
@@ -59,18 +61,20 @@ def test_every_token_trains_once_an_epoch_as_the_rate_falls(length, monkeypatch)
         rates.append(rate)
         return Loss(0.5, 1)
 
-    monkeypatch.setitem(trainer._BACKENDS, "cpu", lambda weights: record)
+    monkeypatch.setitem(predictive.BACKENDS, "cpu", lambda weights, cbow: record)
     tokens = [str(i) for i in range(100_000)]
     corpus = [tokens[start : start + length] for start in range(0, len(tokens), length)]
     w2vcore.train(corpus, min_count=1, sample=0, epochs=2, threads=1, learning_rate=0.04)
     assert np.bincount(np.concatenate(seen)).tolist() == [2] * 100_000
-    assert rates[1:] == pytest.approx(np.linspace(0.04, 0, len(rates))[:-1])
+    assert rates == pytest.approx(np.linspace(0.04, 0, len(rates), endpoint=False))
 
 
 def test_the_arithmetic_holds_past_two_to_the_31_tokens():
-    plan = make_plan(TrainParams(), np.array([2**40, 2**32, 4]))
-    assert (plan.tokens, plan.words) == (2**40 + 2**32 + 4, 2)
-    assert loop.learning_rate(0.05, 3 * 2**40, 4 * 2**40) == pytest.approx(0.0125)
+    counts = np.array([2**40, 2**32, 4])
+    corpus = Mock(tokens=int(counts.sum()), counts=counts, words=lambda: [b"a", b"b", b"c"])
+    assert make_lexicon(corpus, TrainParams(), None).words.counts.tolist() == [2**40, 2**32]
+    assert make_plan(TrainParams(), 2**40, 2, has_base=False).runs == 2**25
+    assert runs.learning_rate(0.05, 3 * 2**40, 4 * 2**40) == pytest.approx(0.0125)
 
 
 @pytest.mark.parametrize("rate", [0.8, 100])
@@ -109,13 +113,17 @@ def test_nothing_to_learn_says_what_would_work(corpus, params, cause):
 
 def test_unset_values_adapt_and_given_ones_do_not():
     def chosen(counts, **given):
-        plan = make_plan(TrainParams(**given), np.array(counts))
-        return plan.min_count, plan.sample, plan.epochs
+        words = [b"%d" % i for i in range(len(counts))]
+        corpus = Mock(tokens=sum(counts), counts=np.array(counts), words=lambda: words)
+        params = TrainParams(**given)
+        plan = make_plan(params, corpus.tokens, len(counts), has_base=False)
+        return make_lexicon(corpus, params, None).min_count, plan.sample, plan.epochs
 
     assert chosen([100] * 10_000) == (5, 1e-4, 5)
-    assert chosen([20] * 5000) == (5, 1e-4, 24)
-    assert chosen([200] * 50) == (2, 0.004, 38)
-    assert chosen([5] * 200) == (1, 0.001, 60)
+    assert chosen([20] * 5000) == (5, 1e-4, 25)
+    assert chosen([50] * 5000) == (5, 1e-4, 14)
+    assert chosen([200] * 50) == (2, 0.004, 5)
+    assert chosen([5] * 200) == (1, 0.001, 25)
     assert chosen([5] * 200, min_count=5, sample=0, epochs=1) == (5, 0, 1)
 
 
@@ -149,5 +157,5 @@ def test_progress_rises_and_raising_in_it_stops_the_threads():
 
     with pytest.raises(KeyboardInterrupt):
         w2vcore.train(topics_corpus(), epochs=10_000, progress=listen)
-    assert seen == sorted(seen) and seen[0] < seen[-1] < 0.11
+    assert seen == sorted(seen) and seen[0] < seen[-1] < 0.13
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("train")]

@@ -1,0 +1,107 @@
+"""(word, context) pairs: given as such, or read off the dependency trees of CoNLL-U files.
+
+They are encoded as lines of two tokens, neither of which is ever split.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
+
+from w2vcore.corpus.files import TextFile
+from w2vcore.corpus.sources import Block, Sentences
+from w2vcore.errors import UnreadableCorpus
+from w2vcore.params import Input, TokenizerName
+
+Pair = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Pairs:
+    pairs: Iterable[Iterable[str]]
+
+    def blocks(self, tokenizer: TokenizerName, warnings: list[str]) -> Iterator[Block]:
+        return Sentences(map(_checked, self.pairs)).blocks("whitespace", warnings)
+
+
+def _checked(pair: Iterable[str]) -> list[str]:
+    tokens = list(pair) if isinstance(pair, Iterable) and not isinstance(pair, str) else []
+    if len(tokens) != 2 or "" in tokens:
+        raise UnreadableCorpus(f"a pair must be a word and a context, but one is {pair!r:.80}")
+    return tokens
+
+
+@dataclass(frozen=True)
+class PairFiles:
+    files: list[TextFile]
+    encoding: str | None
+    kind: Input
+
+    def blocks(self, tokenizer: TokenizerName, warnings: list[str]) -> Iterator[Block]:
+        read = _dependencies if self.kind == "conllu" else _listed
+        pairs = (
+            read(file.name, file.lines(file.choose_encoding(self.encoding, warnings)))
+            for file in self.files
+        )
+        return Sentences(chain.from_iterable(pairs)).blocks("whitespace", warnings)
+
+
+def _listed(name: str, lines: Iterable[str]) -> Iterator[list[str]]:
+    for number, line in enumerate(lines, 1):
+        line = line.strip(" \t")
+        fields = [
+            kept
+            for field in line.split("\t" if "\t" in line else " ")
+            if (kept := field.strip(" "))
+        ]
+        if len(fields) == 2:
+            yield fields
+        elif fields:
+            raise UnreadableCorpus(
+                f"{name}, line {number}: {line!r:.80} is not a word, a tab or space, and a context"
+            )
+
+
+class _Token(NamedTuple):
+    form: str
+    head: str
+    relation: str
+    line: int
+
+
+def _dependencies(name: str, lines: Iterable[str]) -> Iterator[Pair]:
+    sentence: dict[str, _Token] = {}
+    for number, line in enumerate(lines, 1):
+        if line.startswith("#") or not line.strip():
+            continue
+        fields = line.strip().split("\t")
+        if len(fields) != 10:
+            raise UnreadableCorpus(
+                f"{name}, line {number}: CoNLL-U has 10 columns between tabs, not {len(fields)}"
+            )
+        if fields[0] == "1":
+            yield from _arcs(name, sentence)
+            sentence = {}
+        if fields[0].isdecimal():  # not a contraction (1-2) or an empty node (1.1)
+            sentence[fields[0]] = _Token(fields[1], fields[6], fields[7], number)
+    yield from _arcs(name, sentence)
+
+
+def _arcs(name: str, sentence: dict[str, _Token]) -> Iterator[Pair]:
+    """Levy and Goldberg (2014): an arc gives a context to both its ends.
+
+    A preposition is folded into its noun's relation, as in telescope/obl:with.
+    """
+    cases = {token.head: token.form for token in sentence.values() if token.relation == "case"}
+    for number, token in sentence.items():
+        if token.head == "0" or token.relation in ("punct", "case"):
+            continue
+        if token.head not in sentence:
+            raise UnreadableCorpus(
+                f"{name}, line {token.line}: HEAD is {token.head!r:.20}, which is no word of the"
+                " sentence; the file must be parsed for dependencies"
+            )
+        head = sentence[token.head].form
+        relation = f"{token.relation}:{cases[number]}" if number in cases else token.relation
+        yield head, f"{token.form}/{relation}"
+        yield token.form, f"{head}/{relation}^-1"

@@ -1,0 +1,84 @@
+"""What a model predicts: the contexts around a word, and the word in a blank."""
+
+import re
+
+import numpy as np
+
+from w2vcore.arrays import Floats
+from w2vcore.embeddings.data import Contexts, Embeddings
+from w2vcore.errors import InvalidParameter
+from w2vcore.params import Ranking
+from w2vcore.search.index import best, near_top
+from w2vcore.search.lookup import Term, term_of, tokens_of
+from w2vcore.search.queries import Neighbor, check_k, named
+
+_MOST_WORDS = 20  # on each side of a blank
+
+
+def around(data: Embeddings, word: str, k: int, by: Ranking) -> list[Neighbor]:
+    contexts, term = _contexts(data), term_of(data, word)
+    return _ranked(data, contexts, _log_chances(contexts, _input(data, term)), k, by, set())
+
+
+def in_blank(data: Embeddings, text: str, k: int, by: Ranking) -> list[Neighbor]:
+    """CBOW predicts from the words' mean. Otherwise each word is independent evidence."""
+    contexts, params, rows = _contexts(data), data.manifest.params, data.vocabulary.rows
+    if contexts.words is not None:
+        raise InvalidParameter("this model was trained on pairs, so it cannot fill a blank in text")
+    sides = re.split(r"_{3,}", text)
+    if len(sides) != 2:
+        raise InvalidParameter("mark one blank with three underscores: 'the dog ___ loudly'")
+    reach = _MOST_WORDS if params["window"] == "all" else min(params["window"], _MOST_WORDS)
+    left, right = ([word for word in tokens_of(data, side) if word in rows] for side in sides)
+    near = [rows[word] for word in left[-reach:] + right[:reach]]
+    if not near:
+        raise InvalidParameter("the model knows none of the words around the blank")
+    inputs = data.inputs(near)
+    if params["algorithm"] == "cbow":
+        logs = _log_chances(contexts, inputs.mean(axis=0))
+    else:
+        lifts = sum(_log_chances(contexts, each) - contexts.prior for each in inputs)
+        logs = _normalised(contexts.prior + lifts)
+    return _ranked(data, contexts, logs, k, by, set(near))
+
+
+def _contexts(data: Embeddings) -> Contexts:
+    if data.contexts is None:
+        raise InvalidParameter("this model has no context vectors, so it predicts nothing")
+    return data.contexts
+
+
+def _input(data: Embeddings, term: Term) -> Floats:
+    return term.vector * term.norm if term.row is None else data.inputs([term.row]).ravel()
+
+
+def _log_chances(contexts: Contexts, hidden: Floats) -> Floats:
+    """log P(context | hidden), for every context."""
+    dots = contexts.matrix @ hidden
+    if contexts.tree is None:
+        return _normalised(dots + contexts.bias)
+    size, links = len(contexts.bias), contexts.tree
+    parents, has_parent = np.maximum(links, 0) >> 1, links >= 0
+    logs = -np.logaddexp(0, np.where(links & 1, -dots[parents], dots[parents])) * has_parent
+    # Sum up each path by doubling: every node adds its ancestor's sum, then takes its ancestor's.
+    above = size + parents
+    while (above != size).any():
+        logs, above = logs + logs[above], above[above]
+    return np.asarray(logs[:size])
+
+
+def _normalised(logs: Floats) -> Floats:
+    shifted = logs - logs.max()
+    return np.asarray(shifted - np.log(np.exp(shifted).sum()))
+
+
+def _ranked(
+    data: Embeddings, contexts: Contexts, logs: Floats, k: int, by: Ranking, without: set[int]
+) -> list[Neighbor]:
+    check_k(k, least=1)
+    if by not in ("probability", "lift"):
+        raise InvalidParameter(f"by must be 'probability' or 'lift', not {by!r}")
+    scores = logs - contexts.prior if by == "lift" else logs
+    top = near_top(scores, k + len(without))
+    rows, scores = best(top, scores[top], k, without)
+    return named(contexts.words or data.vocabulary.words, rows, np.exp(scores))

@@ -1,0 +1,1 @@
+"""Trainers that work from a table of co-occurrence counts."""

@@ -1,0 +1,151 @@
+"""Positive pointwise mutual information, and its truncated SVD (Levy, Goldberg and Dagan 2015).
+
+PPMI(w, c) = max(log(P(c | w) / Q(c)) - log shift, 0),  with Q(c) ∝ count(c) ^ noise_exponent
+"""
+
+import math
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from w2vcore import simd
+from w2vcore.arrays import Doubles, Floats, Ids, Longs
+from w2vcore.errors import NothingToLearn, TooLarge
+from w2vcore.jit import kernel
+from w2vcore.progress import Progress
+from w2vcore.training.counts.cooccurrence import Counts, count
+from w2vcore.training.learned import Learned, Lesson
+from w2vcore.training.noise import noise_probabilities
+from w2vcore.training.weights import aligned_zeros
+
+_PASSES = 8
+_MOST_THREADS = 8  # each holds a matrix of its own
+_MOST_DENSE = 10**8  # cells, for the reference
+_AHEAD = 6
+
+Factors = tuple[Floats, Doubles, Floats]  # U, the singular values, V
+
+
+def fit(lesson: Lesson) -> Learned:
+    params, counts = lesson.params, count(lesson)
+    totals = np.zeros(counts.width)
+    _column_sums(counts.columns, counts.values, totals)
+    noise = noise_probabilities(totals, params.noise_exponent)
+    factorise = reference if lesson.plan.backend == "numpy" else randomised
+    left, values, right = factorise(lesson, counts, noise * params.shift)
+    if not values.any():
+        raise NothingToLearn("no pair of words is commoner than chance; lower shift, or send more")
+    vectors, contexts = (np.zeros((len(side), params.dim), np.float32) for side in (left, right))
+    rank = min(params.dim, np.count_nonzero(values > values[0] * 1e-3))
+    vectors[:, :rank] = left[:, :rank] * values[:rank] ** params.eigenvalue_weight
+    contexts[:, :rank] = right[:, :rank] * values[:rank] ** (1 - params.eigenvalue_weight)
+    return Learned(vectors, contexts, [], np.log(np.maximum(noise, 1e-30)))
+
+
+def reference(lesson: Lesson, counts: Counts, expected: Doubles) -> Factors:
+    """The dense matrix and LAPACK's exact SVD."""
+    height = len(counts.starts) - 1
+    if height * counts.width > _MOST_DENSE:
+        raise TooLarge(f"backend=numpy cannot hold {height:,} words as a dense matrix; use cpu")
+    dense = np.zeros((height, counts.width))
+    dense[np.arange(height).repeat(np.diff(counts.starts)), counts.columns] = counts.values
+    by_chance = dense.sum(axis=1, keepdims=True) * expected
+    ppmi = np.log(np.maximum(np.divide(dense, by_chance, where=dense > 0, out=dense), 1))
+    left, values, right = np.linalg.svd(ppmi, full_matrices=False)
+    left[~ppmi.any(axis=1)] = 0
+    return left.astype(np.float32), values, right.T.astype(np.float32)
+
+
+def randomised(lesson: Lesson, counts: Counts, expected: Doubles) -> Factors:
+    """Subspace iteration (Halko, Martinsson and Tropp 2011), streaming the matrix once a pass."""
+    started = time.perf_counter()
+    starts, columns, values = counts.starts, counts.columns, counts.values
+    _to_ppmi(starts, columns, values, expected)
+    lesson.seconds["ppmi"] = time.perf_counter() - started
+    # PPMI's singular values fall slowly, so the last wanted ones need many spare directions.
+    basis = aligned_zeros(counts.width, lesson.params.dim * 3 // 2 + 16)
+    basis[:] = lesson.rng.standard_normal(basis.shape, np.float32)
+    images = aligned_zeros(len(starts) - 1, basis.shape[1])
+    threads = min(lesson.plan.threads, _MOST_THREADS)
+    edges = [*np.searchsorted(starts, np.arange(threads) * starts[-1] // threads), len(images)]
+
+    def multiply(thread: int) -> Floats:
+        back = aligned_zeros(*basis.shape)
+        _multiply(starts, columns, values, edges[thread], edges[thread + 1], basis, images, back)
+        return back
+
+    with ThreadPoolExecutor(threads) as pool:
+        for number in range(_PASSES):
+            lesson.listener(Progress("training", number / _PASSES))
+            back, *others = pool.map(multiply, range(threads))
+            for other in others:
+                back += other
+            if number < _PASSES - 1:
+                rotation, lengths = _axes(back)
+                np.matmul(back, rotation * _inverse(lengths), out=basis)
+    rotation, singular = _axes(images)
+    return images @ (rotation * _inverse(singular)), singular, basis @ rotation
+
+
+def _axes(matrix: Floats) -> tuple[Floats, Doubles]:
+    """A tall matrix's right singular vectors and values, from its Gram matrix in float64."""
+    blocks = (block.astype(float) for block in np.array_split(matrix, len(matrix) // 8192 + 1))
+    squares, axes = np.linalg.eigh(sum(block.T @ block for block in blocks))
+    return axes[:, ::-1].astype(np.float32), np.sqrt(np.maximum(squares[::-1], 0))
+
+
+def _inverse(lengths: Doubles) -> Floats:
+    """1 / length, or 0 for a direction that is only rounding error."""
+    real = lengths > lengths[0] * 1e-6
+    return np.asarray(np.divide(1, lengths, where=real, out=np.zeros_like(lengths)), np.float32)
+
+
+@kernel
+def _column_sums(columns: Ids, values: Floats, totals: Doubles) -> None:
+    for i in range(len(columns)):
+        totals[columns[i]] += values[i]
+
+
+@kernel
+def _to_ppmi(starts: Longs, columns: Ids, values: Floats, expected: Doubles) -> None:
+    """In place, dropping the cells that become zero."""
+    size = end = 0
+    for row in range(len(starts) - 1):
+        first, end, total = end, starts[row + 1], 0.0
+        for i in range(first, end):
+            total += values[i]
+        for i in range(first, end):
+            ratio = values[i] / (total * expected[columns[i]])
+            if ratio > 1:
+                columns[size], values[size] = columns[i], math.log(ratio)
+                size += 1
+        starts[row + 1] = size
+
+
+@kernel
+def _multiply(
+    starts: Longs,
+    columns: Ids,
+    values: Floats,
+    first: int,
+    end: int,
+    basis: Floats,
+    images: Floats,
+    back: Floats,
+) -> None:
+    """For rows `first` to `end` of the sparse A: images = A basis, and back += Aᵀ images."""
+    stride = basis.shape[1]
+    for row in range(first, end):
+        images[row, :] = 0
+        image, last = row * stride, starts[row + 1] - 1
+        for i in range(starts[row], last + 1):
+            place, soon = columns[i] * stride, columns[min(i + _AHEAD, last)] * stride
+            for d in range(0, stride, simd.LANES):
+                simd.prefetch_to_read(basis, soon, d)
+                simd.add_to(images, image, d, simd.multiply(simd.load(basis, place, d), values[i]))
+        for i in range(starts[row], last + 1):
+            place, soon = columns[i] * stride, columns[min(i + _AHEAD, last)] * stride
+            for d in range(0, stride, simd.LANES):
+                simd.prefetch(back, soon, d)
+                simd.add_to(back, place, d, simd.multiply(simd.load(images, image, d), values[i]))

@@ -1,0 +1,101 @@
+"""Skip-gram and CBOW, with any of the three losses."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from functools import partial
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from w2vcore.embeddings.data import Pieces
+from w2vcore.errors import InvalidParameter
+from w2vcore.params import MAX_SOFTMAX_WORDS
+from w2vcore.training import reference
+from w2vcore.training.cpu import positions, softmax
+from w2vcore.training.learned import Learned, Lesson
+from w2vcore.training.loop import Phase, Work, run_epochs
+from w2vcore.training.replicas import Replicas
+from w2vcore.training.rounds import Rounds
+from w2vcore.training.runs import Run, Runs
+from w2vcore.training.spelling import Spelling
+from w2vcore.training.step import Loss, Step
+from w2vcore.training.weights import Weights
+
+BACKENDS = {"cpu": positions.make_step, "numpy": reference.make_step}
+SOFTMAX_BACKENDS = {"cpu": softmax.make_step, "numpy": reference.make_softmax_step}
+
+# Of an input row and of an output row, for each use: see `replicas.py`.
+_PULLS = {"skipgram": (3.0, 1.5), "cbow": (0.2, 0.5)}
+
+
+def fit(lesson: Lesson) -> Learned:
+    params, plan, sampler, lexicon = lesson.params, lesson.plan, lesson.sampler, lesson.lexicon
+    full = params.loss == "softmax"
+    if full and len(sampler.kept) > MAX_SOFTMAX_WORDS:
+        enough = lexicon.words.counts[MAX_SOFTMAX_WORDS] + 1
+        raise InvalidParameter(
+            f"loss=softmax takes up to {MAX_SOFTMAX_WORDS:,} words, and there are"
+            f" {len(sampler.kept):,}; use loss=negative, or min_count={enough}"
+        )
+    spelling = None
+    if params.subwords or params.freeze:
+        frozen = lexicon.old_rows[: None if params.freeze else 0]
+        spelling = Spelling.build(lexicon.words.words, sampler.kept, params.subwords, frozen)
+    as_noise = sampler.noise * sampler.kept_contexts.sum() * sampler.negative
+    uses = (
+        (spelling.uses if spelling else sampler.kept) / plan.runs,
+        (sampler.tree.weights if sampler.tree else sampler.kept_contexts + as_noise) / plan.runs,
+    )
+    # The softmax's threads are those of its matrix products.
+    threads = 1 if full else plan.threads
+    in_rounds = params.deterministic and threads > 1
+    pulls = _PULLS[params.algorithm]
+    replicas = Replicas.plan(uses, pulls, 1 if in_rounds else threads)
+    sizes = len(uses[0]), len(uses[1])
+    weights = Weights.start(sizes, params.dim, lesson.rng, replicas.spare_rows)
+    _start_from_base(lesson, weights, spelling)
+
+    backend = (SOFTMAX_BACKENDS if full else BACKENDS)[plan.backend]
+    make_step = partial(backend, cbow=params.algorithm == "cbow")
+    runs = Runs(lesson.ids, sampler, spelling, plan, lesson.rng)
+    if in_rounds:
+        phases: Callable[[int], Iterator[Phase]]
+        phases = Rounds(runs, weights, make_step, pulls, threads).phases
+    else:
+        steps = [replicas.wrap(make_step(weights), weights, thread) for thread in range(threads)]
+        phases = partial(_without_locks, runs, steps)
+    work = Work(phases, runs.count, threads, weights, math.log(sizes[1] if full else 2))
+    with threadpool_limits(plan.threads, "blas") if full else nullcontext():
+        loss = run_epochs(work, plan, lesson.listener)
+
+    inputs, contexts = weights.unpad()
+    bias = None if params.loss == "negative" else np.zeros(len(sampler.noise))
+    if spelling is None:
+        return Learned(inputs, contexts, loss, bias)
+    pieces = Pieces(spelling.buckets, inputs[spelling.bucket_rows]) if params.subwords else None
+    return Learned(spelling.means(inputs), contexts, loss, bias, pieces)
+
+
+def _without_locks(runs: Runs, steps: list[Step], epoch: int) -> Iterator[Phase]:
+    def train(run: Run, thread: int) -> Iterator[Loss]:
+        yield steps[thread](runs.draw(run), run.rate)
+
+    yield (partial(train, run) for run in runs.of_epoch(epoch))
+
+
+def _start_from_base(lesson: Lesson, weights: Weights, spelling: Spelling | None) -> None:
+    base, old, dim = lesson.base, lesson.lexicon.old_rows, weights.dim
+    if base is None:
+        return
+    if spelling is None:
+        weights.inputs[old, :dim] = base.inputs(slice(None))
+    else:
+        if base.pieces:
+            _, ours, theirs = np.intersect1d(spelling.buckets, base.pieces.buckets, True, True)
+            weights.inputs[spelling.bucket_rows[ours], :dim] = base.pieces.matrix[theirs]
+        spelling.assign(weights.inputs, old, base.inputs(slice(None)))
+    # A tree is built anew, so its nodes start at zero, as do contexts that the base lacks.
+    contexts = base.contexts
+    if contexts and contexts.tree is None and contexts.words is None and not lesson.sampler.tree:
+        weights.outputs[old, :dim] = contexts.matrix
