@@ -146,21 +146,28 @@ QUALITY = ("Analogies", "WordSim-353", "SimLex-999")
 
 
 def race(
-    data: Data, label: str, peer_seconds: float, env: dict[str, str] | None = None, **params: Any
-) -> float:
-    """Prints, and returns the time of, the median of three trainings of ours."""
+    data: Data,
+    label: str,
+    peer_seconds: float | None,
+    env: dict[str, str] | None = None,
+    repeats: int = 3,
+    **params: Any,
+) -> tuple[float, w2vcore.Model]:
+    """Prints our median time and mean quality. Returns that time, and the last model."""
     out, runs = data.scratch / "ours", []
     warm = data.scratch / "warm.txt"
-    warm.write_bytes(data.text.read_bytes()[:3_000_000].rpartition(b"\n")[0])
-    train_ours(warm, out, env, **params | {"epochs": 1})  # so that the kernels are cached
-    for _ in range(3):
+    warm.write_bytes(data.text.read_bytes()[:1_000_000].rpartition(b"\n")[0])
+    train_ours(warm, out, env, **params)  # so that the kernels are cached
+    for _ in range(repeats):
         run, model = train_ours(data.text, out, env, **params)
         runs.append((run.seconds, run.megabytes, data.quality(keyed(model))))
-    (fastest, *_), (seconds, megabytes, _), (slowest, *_) = sorted(runs)
-    times = f"{seconds:.1f} s ({fastest:.1f} to {slowest:.1f})"
+    runs.sort()
+    seconds, megabytes, _ = runs[repeats // 2]
+    times = f"{seconds:.1f} s" + f" ({runs[0][0]:.1f} to {runs[-1][0]:.1f})" * (repeats > 1)
     scores = np.mean([scores for *_, scores in runs], axis=0)
-    row(label, times, f"{peer_seconds / seconds:.1f}", f"{megabytes:.0f}", *scores)
-    return seconds
+    ratio = f"{peer_seconds / seconds:.2f}" if peer_seconds else ""
+    row(label, times, ratio, f"{megabytes:.0f}", *scores)
+    return seconds, model
 
 
 def peer_row(data: Data, label: str, run: Run, vectors: KeyedVectors) -> float:

@@ -5,11 +5,15 @@ from pathlib import Path
 
 from benchmarks.common import Data, header, row, setup, train_ours
 from w2vcore.corpus.encoded import encode
-from w2vcore.corpus.sources import as_source
+from w2vcore.corpus.files import TextFile
+from w2vcore.corpus.sources import Files
 
 
 def speed(data: Data, label: str, path: Path) -> None:
-    runs = [encode(as_source(path, None), "words", data.scratch).summary.seconds for _ in range(5)]
+    runs = [
+        encode(Files([TextFile(path, path.name)]), "words", data.scratch).summary.seconds
+        for _ in range(5)
+    ]
     megabytes = path.stat().st_size / 1e6
     row(label, f"{megabytes:.0f}", f"{megabytes / statistics.median(runs):.0f}")
 
