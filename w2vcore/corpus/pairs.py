@@ -55,11 +55,17 @@ def _listed(name: str, lines: Iterable[str]) -> Iterator[list[str]]:
             if (kept := field.strip(" "))
         ]
         if len(fields) == 2:
-            yield fields
+            yield list(map(_unquoted, fields))
         elif fields:
             raise UnreadableCorpus(
                 f"{name}, line {number}: {line!r:.80} is not a word, a tab or space, and a context"
             )
+
+
+def _unquoted(field: str) -> str:
+    """As a spreadsheet quotes it. A lone quotation mark is a token like any other."""
+    quoted = len(field) > 2 and field[0] == field[-1] == '"'
+    return field[1:-1].replace('""', '"') if quoted else field
 
 
 class _Token(NamedTuple):

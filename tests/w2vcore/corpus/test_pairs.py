@@ -49,7 +49,7 @@ def test_pairs_have_contexts_of_their_own(params):
 
 
 def test_a_file_of_pairs_reads_like_the_pairs(tmp_path):
-    (tmp_path / "a.tsv").write_text("New York\tin usa\r\n\r\n  paris  france \n" * 9)
+    (tmp_path / "a.tsv").write_text('"New York"\tin usa\r\n\r\n  paris  france \n' * 9)
     pairs = [("New York", "in usa"), ("paris", "france")] * 9
     read, listed = (w2vcore.train(each, input="pairs") for each in (tmp_path / "a.tsv", pairs))
     assert read.words == ["New York", "paris"] and np.array_equal(read.vectors, listed.vectors)
