@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
 
@@ -78,7 +79,10 @@ class PhraseParams(Checked):
 def _switch(value: Any) -> Any:
     """`true` stands for the default settings, and `false` for none. Forms send JSON as text."""
     if isinstance(value, str):
-        value = from_json(value.lower() if value in ("True", "False") else value)
+        try:
+            value = from_json(value.lower() if value in ("True", "False") else value)
+        except ValueError:
+            raise ValueError("use true, false, or an object of settings") from None
     return {} if value is True else None if value is False else value
 
 
@@ -234,22 +238,44 @@ class TrainParams(Checked):
             if len(kinds) > 1:
                 raise InvalidParameter("some files are CoNLL-U and some are not; train on one kind")
             values["input"] = "conllu" if kinds == {True} else "text"
-        if base is None:
-            params = cls.parse(values)
-            if params.freeze:
-                raise InvalidParameter("freeze makes no sense here: there is no base")
-            return params
-        inherited = {name: base[name] for name in _FIXED_BY_BASE if base.get(name) is not None}
-        if base.get("algorithm") in ("skipgram", "cbow"):
-            inherited |= {"algorithm": base["algorithm"], "loss": base["loss"]}
-        params, same = cls.parse(inherited | values), cls.parse(inherited)
+        if values["input"] == "conllu" and not file_names:
+            raise InvalidParameter("input=conllu makes no sense here: it reads files, not lists")
+        if base is not None:
+            return cls._on_top_of(base, values)
+        params = cls.parse(values)
+        if params.freeze:
+            raise InvalidParameter("freeze makes no sense here: there is no base")
+        return params
+
+    @classmethod
+    def _on_top_of(cls, base: Mapping[str, Any], values: dict[str, Any]) -> Self:
+        if values.get("algorithm") in ("glove", "svd") or values["input"] != "text":
+            raise InvalidParameter("base makes no sense here: only skipgram and cbow on text go on")
+        fixed = {name: base[name] for name in _FIXED_BY_BASE if base.get(name) is not None}
+        params, same = cls.parse(values := fixed | values), cls.parse(fixed)
         for name in _FIXED_BY_BASE:
             if getattr(params, name) != getattr(same, name):
                 raise InvalidParameter(f"{name} must be the base model's; leave it unset")
-        if params.algorithm in ("glove", "svd") or params.input != "text":
-            raise InvalidParameter("base makes no sense here: only skipgram and cbow on text go on")
+        if params.add_contexts:
+            raise InvalidParameter(
+                "add_contexts makes no sense here: it would move the base's words"
+            )
+        for name in _INHERITED:
+            if name in base and name not in values and base[name] not in ("glove", "svd"):
+                with suppress(InvalidParameter):  # it does not go with what was given
+                    params = cls.parse(values | {name: base[name]})
+                    values[name] = base[name]
         return params
 
 
 _HARMLESS = ("add_contexts", False)
 _FIXED_BY_BASE = ("dim", "tokenizer", "subwords", "phrases")
+_INHERITED = (
+    "algorithm",
+    "loss",
+    "window",
+    "dynamic_window",
+    "drop_rare",
+    "negative",
+    "noise_exponent",
+)

@@ -54,7 +54,10 @@ def _submit(service: Service, body: Body) -> tuple[Job, bool]:
         )
     names = [name for name, _ in body.files] or [asked.path or ""]
     if asked.corpus is not None:
-        names = corpora.get(service.store, asked.corpus).files
+        stored = corpora.get(service.store, asked.corpus)
+        names = stored.files if stored.kind == "text" else []
+    elif asked.sentences is not None:
+        names = []
     base, model = service.open(asked.base) if asked.base is not None else (None, None)
     params = TrainParams.settle(given, model.manifest.params if model else None, names)
     job = service.submit(

@@ -166,6 +166,7 @@ def test_versions_change_under_load_with_no_failed_request(server):
             "invalid_parameter",
             "lines",
         ),
+        ({"json": {"sentences": [["a"]], "input": "conllu"}}, "invalid_parameter", "reads files"),
         ({"json": {"path": "missing.txt"}}, "unreadable_corpus", "No such file"),
         ({"content": b"just some text"}, "invalid_parameter", "text/plain"),
         ({"content": b"[" * 100_000}, "invalid_parameter", "JSON"),

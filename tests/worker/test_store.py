@@ -113,6 +113,14 @@ def test_the_implied_model_is_default_or_the_only_one(store, start, finish):
     assert models.resolve(store, None).name == "default"
 
 
+def test_a_base_in_use_is_not_deleted(store, start, finish):
+    finish(start())
+    job = jobs.submit(store, "b", None, {"params": {}, "promote": True, "base": "a@1"})
+    with pytest.raises(errors.Conflict, match=job.id):
+        models.remove(store, "a")
+    assert models.resolve(store, "a").version == 1
+
+
 def test_a_corpus_in_use_is_not_deleted(store, start, finish):
     corpus = corpora.add(store, [("a.txt", [b"some text"])], None)
     job = start(corpus=corpus.id)

@@ -11,7 +11,6 @@ from w2vcore.corpus import Corpus
 from w2vcore.corpus.files import TextFile
 from w2vcore.corpus.pairs import PairFiles, Pairs
 from w2vcore.corpus.sources import Files, Sentences, Source
-from w2vcore.errors import InvalidParameter
 from w2vcore.params import TokenizerName, TrainParams
 
 
@@ -34,8 +33,6 @@ class Given:
 
     def source(self, params: TrainParams) -> Source:
         if not self.files:
-            if params.input == "conllu":
-                raise InvalidParameter("input=conllu reads files, not token lists")
             return Pairs(self.sentences) if params.input == "pairs" else Sentences(self.sentences)
         if params.input in ("pairs", "conllu"):
             return PairFiles(self.files, params.encoding, params.input)

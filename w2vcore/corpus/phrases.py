@@ -27,8 +27,9 @@ def join_phrases(
     known: Phrases | None,
     scratch: Path,
     listener: Listener,
+    least: int = 1,
 ) -> tuple[EncodedCorpus, Phrases]:
-    """Learn a table, unless one is `known`, and apply it."""
+    """Learn a table, unless one is `known`, and apply it. Words under `least` get no vector."""
     normalise = Tokenizer(corpus.summary.tokenizer).normalise
     connectors = known.connectors if known else frozenset(map(normalise, params.connectors))
     passes = []
@@ -44,7 +45,7 @@ def join_phrases(
             found = [tuple(next(flat) for _ in parts) for parts in table]
             found = sorted(parts for parts in found if BOUNDARY not in parts)
         else:
-            found = _learn(corpus, params, between)
+            found = _learn(corpus, params, between, max(least, params.min_count))
             table = frozenset(tuple(words.text[i].decode() for i in parts) for parts in found)
         passes.append(table)
         if found:
@@ -74,16 +75,18 @@ def scores(params: PhraseParams, both: Longs, a: Longs, b: Longs, tokens: int) -
     return np.asarray(np.log(both * lift) / -np.log(both / tokens))
 
 
-def _learn(corpus: EncodedCorpus, params: PhraseParams, connectors: Ids) -> list[tuple[int, ...]]:
+def _learn(
+    corpus: EncodedCorpus, params: PhraseParams, connectors: Ids, least: int
+) -> list[tuple[int, ...]]:
     counts = corpus.counts
     threshold = params.threshold
     if threshold is None:
         threshold = 100 if params.score == "mikolov" else 0.5
-    roles = _roles(len(counts), np.flatnonzero(counts >= params.min_count), connectors)
+    roles = _roles(len(counts), np.flatnonzero(counts >= least), connectors)
     seen = Interner()
     for _, data, spans in _candidates(corpus.ids, roles):
         seen.number(data, spans)
-    frequent = np.flatnonzero(seen.counts >= params.min_count)
+    frequent = np.flatnonzero(seen.counts >= least)
     if len(frequent) == 0:
         return []
     # The ids of each, end to end, with the table's one-byte separators taken out.

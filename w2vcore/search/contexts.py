@@ -9,10 +9,10 @@ from w2vcore.embeddings.data import Contexts, Embeddings
 from w2vcore.errors import InvalidParameter
 from w2vcore.params import Ranking
 from w2vcore.search.index import best, near_top
-from w2vcore.search.lookup import Term, term_of, tokens_of
+from w2vcore.search.lookup import Term, from_pieces, term_of, tokens_of
 from w2vcore.search.queries import Neighbor, check_k, named
 
-_MOST_WORDS = 20  # on each side of a blank
+_MOST_WORDS, _MOST_TOKENS = 20, 200  # on each side of a blank: known ones, and any
 
 
 def around(data: Embeddings, word: str, k: int, by: Ranking) -> list[Neighbor]:
@@ -29,17 +29,22 @@ def in_blank(data: Embeddings, text: str, k: int, by: Ranking) -> list[Neighbor]
     if len(sides) != 2:
         raise InvalidParameter("mark one blank with three underscores: 'the dog ___ loudly'")
     reach = _MOST_WORDS if params["window"] == "all" else min(params["window"], _MOST_WORDS)
-    left, right = ([word for word in tokens_of(data, side) if word in rows] for side in sides)
-    near = [rows[word] for word in left[-reach:] + right[:reach]]
+    left, right = (tokens_of(data, side) for side in sides)
+    left, right = left[-_MOST_TOKENS:], right[:_MOST_TOKENS]
+    terms = {
+        term.word: term for term in from_pieces(data, [w for w in left + right if w not in rows])
+    }
+    left, right = ([w for w in side if w in rows or w in terms] for side in (left, right))
+    near = [terms.get(word) or term_of(data, word) for word in left[-reach:] + right[:reach]]
     if not near:
         raise InvalidParameter("the model knows none of the words around the blank")
-    inputs = data.inputs(near)
+    inputs = np.array([_input(data, term) for term in near])
     if params["algorithm"] == "cbow":
         logs = _log_chances(contexts, inputs.mean(axis=0))
     else:
         lifts = sum(_log_chances(contexts, each) - contexts.prior for each in inputs)
         logs = _normalised(contexts.prior + lifts)
-    return _ranked(data, contexts, logs, k, by, set(near))
+    return _ranked(data, contexts, logs, k, by, {term.row for term in near if term.row is not None})
 
 
 def _contexts(data: Embeddings) -> Contexts:

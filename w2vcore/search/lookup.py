@@ -35,7 +35,11 @@ def tokens_of(data: Embeddings, text: str | Sequence[str]) -> list[str]:
         lines = [list(map(tokenizer.normalise, text))]
     else:
         lines = list(map(tokenizer.split, re.split("[\r\n]", text) if phrases else [text]))
-    return [token for line in lines for token in (phrases.join(line) if phrases else line)]
+    return [
+        token
+        for line in lines
+        for token in (phrases.join(line, data.vocabulary.rows) if phrases else line)
+    ]
 
 
 def find_row(data: Embeddings, word: str) -> int | None:

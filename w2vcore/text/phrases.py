@@ -1,7 +1,8 @@
 """The phrase table, and how it joins a query's tokens. `corpus/phrases.py` does so on ids."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Self
 
 from pydantic import BaseModel
@@ -22,8 +23,9 @@ class Phrases:
     connectors: frozenset[str]
     passes: tuple[frozenset[tuple[str, ...]], ...]
 
-    def join(self, tokens: Sequence[str]) -> list[str]:
-        """From the left, each word that starts a phrase takes it."""
+    def join(self, tokens: Sequence[str], known: Container[str] | None = None) -> list[str]:
+        """From the left, each word that starts a phrase takes it. One not `known` comes apart."""
+        parts: dict[str, Sequence[str]] = {}
         for phrases in self.passes:
             joined, start = [], 0
             while start < len(tokens):
@@ -34,8 +36,15 @@ class Phrases:
                     end += 1
                 end = end + 1 if tuple(tokens[start : end + 1]) in phrases else start + 1
                 joined.append(JOINER.join(tokens[start:end]))
+                if end > start + 1:
+                    parts[joined[-1]] = tokens[start:end]
                 start = end
             tokens = joined
+        for _ in self.passes if known is not None else ():
+            apart = (
+                [token] if token in (known or ()) else parts.get(token, [token]) for token in tokens
+            )
+            tokens = list(chain.from_iterable(apart))
         return list(tokens)
 
     def to_json(self) -> bytes:

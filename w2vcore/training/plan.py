@@ -49,6 +49,8 @@ def make_plan(params: TrainParams, tokens: int, words: int, has_base: bool) -> P
         runs = max(runs, min(threads * rounds_per_epoch(threads), tokens // _SHORTEST_RUN))
     # Among a few words all are frequent, and 1e-4 would leave hardly a pair on any line.
     sample = float(f"{max(1e-4, 0.2 / words):.2g}")
+    if params.input in ("pairs", "conllu"):
+        sample = 0.0  # thinning them does not bring other words into a window, as it does in text
     # Fewer epochs leave rare words untrained, and more learn the corpus's accidents by heart.
     epochs = 5 if tokens >= SMALL else min(max(round(700 * words / tokens), 5), 25)
     rate = LEARNING_RATES[params.algorithm, params.loss]

@@ -12,6 +12,7 @@ from w2vcore.embeddings.data import Pieces
 from w2vcore.errors import InvalidParameter
 from w2vcore.params import MAX_SOFTMAX_WORDS
 from w2vcore.training import reference
+from w2vcore.training.base import start_from
 from w2vcore.training.cpu import positions, softmax
 from w2vcore.training.learned import Learned, Lesson
 from w2vcore.training.loop import Phase, Work, run_epochs
@@ -41,7 +42,9 @@ def fit(lesson: Lesson) -> Learned:
     spelling = None
     if params.subwords or params.freeze:
         frozen = lexicon.old_rows[: None if params.freeze else 0]
-        spelling = Spelling.build(lexicon.words.words, sampler.kept, params.subwords, frozen)
+        spelling = Spelling.build(
+            lexicon.words.words, sampler.kept, params.subwords, frozen, sampler.reach
+        )
     as_noise = sampler.noise * sampler.kept_contexts.sum() * sampler.negative
     uses = (
         (spelling.uses if spelling else sampler.kept) / plan.runs,
@@ -54,7 +57,8 @@ def fit(lesson: Lesson) -> Learned:
     replicas = Replicas.plan(uses, pulls, 1 if in_rounds else threads)
     sizes = len(uses[0]), len(uses[1])
     weights = Weights.start(sizes, params.dim, lesson.rng, replicas.spare_rows)
-    _start_from_base(lesson, weights, spelling)
+    if lesson.base:
+        start_from(lesson.base, lesson, weights, spelling)
 
     backend = (SOFTMAX_BACKENDS if full else BACKENDS)[plan.backend]
     make_step = partial(backend, cbow=params.algorithm == "cbow")
@@ -82,20 +86,3 @@ def _without_locks(runs: Runs, steps: list[Step], epoch: int) -> Iterator[Phase]
         yield steps[thread](runs.draw(run), run.rate)
 
     yield (partial(train, run) for run in runs.of_epoch(epoch))
-
-
-def _start_from_base(lesson: Lesson, weights: Weights, spelling: Spelling | None) -> None:
-    base, old, dim = lesson.base, lesson.lexicon.old_rows, weights.dim
-    if base is None:
-        return
-    if spelling is None:
-        weights.inputs[old, :dim] = base.inputs(slice(None))
-    else:
-        if base.pieces:
-            _, ours, theirs = np.intersect1d(spelling.buckets, base.pieces.buckets, True, True)
-            weights.inputs[spelling.bucket_rows[ours], :dim] = base.pieces.matrix[theirs]
-        spelling.assign(weights.inputs, old, base.inputs(slice(None)))
-    # A tree is built anew, so its nodes start at zero, as do contexts that the base lacks.
-    contexts = base.contexts
-    if contexts and contexts.tree is None and contexts.words is None and not lesson.sampler.tree:
-        weights.outputs[old, :dim] = contexts.matrix

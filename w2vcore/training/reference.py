@@ -10,6 +10,7 @@ from w2vcore.training.sampling import Samples
 from w2vcore.training.step import (
     CBOW_STEPS,
     MAX_INPUTS,
+    MAX_TARGETS,
     Loss,
     Step,
     softmax_batch,
@@ -71,15 +72,15 @@ def _window(samples: Samples, p: int) -> Matrix:
 def _positions(matrix: Matrix, samples: Samples) -> Iterator[tuple[int, Matrix, Matrix]]:
     """Each position, with a matrix of inputs and the rows of it that are its context."""
     count, reach = len(samples.windows), samples.reach
-    if samples.starts is None or samples.frozen is None:
+    if samples.starts is None or samples.shares is None:
         yield from ((p, matrix, samples.words[_window(samples, p)]) for p in range(count))
         return
     cuts = samples.starts[1:-1]
-    rows, frozen = np.split(samples.words, cuts), np.split(samples.frozen, cuts)
+    rows, shares = np.split(samples.words, cuts), np.split(samples.shares, cuts)
     means, before = np.zeros((2, count, matrix.shape[1]), matrix.dtype)
     for p in range(-reach, count + reach + 1):
         if 0 <= (left := p - reach - 1) < count:
-            np.add.at(matrix, rows[left][~frozen[left]], means[left] - before[left])
+            np.add.at(matrix, rows[left], np.outer(shares[left], means[left] - before[left]))
         if (entered := p + reach) < count:
             means[entered] = before[entered] = matrix[rows[entered]].mean(axis=0)
         if 0 <= p < count:
@@ -120,7 +121,9 @@ def make_softmax_step(weights: Weights, cbow: bool) -> Step:
             counts = np.array(
                 [np.bincount(samples.targets[each, 0], minlength=len(outputs)) for each in goals]
             )
-            loss, d_hidden, d_outputs = softmax_loss(hidden, outputs, counts)
+            loss, _, _ = softmax_loss(hidden, outputs, counts)
+            eased = counts * np.minimum(1, MAX_TARGETS / counts.sum(axis=1, keepdims=True))
+            _, d_hidden, d_outputs = softmax_loss(hidden, outputs, eased)
             for each, gradient in zip(sources, d_hidden, strict=True):
                 np.subtract.at(inputs, samples.words[each], rate * gradient / len(each))
             outputs[:] -= rate * d_outputs

@@ -6,9 +6,8 @@ Samples are drawn apart from the maths, so that every back end can be given the 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from w2vcore.arrays import Ids, Longs
+from w2vcore.arrays import Floats, Ids, Longs
 from w2vcore.corpus.interning import BOUNDARY
 from w2vcore.jit import inline, kernel
 from w2vcore.params import TrainParams
@@ -40,11 +39,13 @@ class Samples:
     places: Ids | None = None  # (n,): where each stands, for distances
     codes: Longs | None = None  # (n, 2): see Tree
     starts: Longs | None = None  # (n + 1,)
-    frozen: NDArray[np.bool_] | None = None  # with `starts`, for each of `words`: leave it as it is
+    shares: Floats | None = None  # with `starts`: how much of a change each of `words` takes
 
 
 class Sampler:
-    def __init__(self, lexicon: Lexicon, params: TrainParams, sample: float) -> None:
+    def __init__(
+        self, lexicon: Lexicon, params: TrainParams, sample: float, old_tree: Ids | None = None
+    ) -> None:
         words, contexts = lexicon.words, lexicon.contexts
         predictive = params.algorithm in ("skipgram", "cbow")
         # How often each is expected to be kept in an epoch, and its chance in a draw of noise.
@@ -52,7 +53,10 @@ class Sampler:
         self.kept_contexts = contexts.counts * noise.keep_probabilities(contexts.counts, sample)
         self.noise = noise.noise_probabilities(contexts.counts, params.noise_exponent)
         self.negative = params.negative if predictive and params.loss == "negative" else 0
-        self.tree = Tree.build(self.kept_contexts) if params.loss == "hierarchical" else None
+        self.tree = None
+        if params.loss == "hierarchical":
+            grafted = old_tree is not None and Tree.graft(old_tree, lexicon.old_rows, self.kept)
+            self.tree = grafted or Tree.build(self.kept_contexts)
         self.whole_lines = params.window == "all"
         self.reach = MOST_PARTNERS if params.window == "all" else params.window
         # A table of counts weighs by distance instead of drawing window sizes.

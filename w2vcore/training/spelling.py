@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from w2vcore.arrays import Doubles, Floats, Ids, Longs
 from w2vcore.jit import kernel
@@ -22,11 +21,16 @@ class Spelling:
     uses: Doubles  # of each row, in an epoch
     buckets: Ids  # sorted: those in use
     bucket_rows: Ids
-    frozen: NDArray[np.bool_]
+    shares: Floats  # how much of a mean's change each row takes: 0 if it is frozen
 
     @classmethod
     def build(
-        cls, words: tuple[str, ...], kept: Doubles, params: SubwordParams | None, frozen: Longs
+        cls,
+        words: tuple[str, ...],
+        kept: Doubles,
+        params: SubwordParams | None,
+        frozen: Longs,
+        reach: int,
     ) -> Self:
         """`frozen` lists the words whose vectors, and so all of whose rows, must not change."""
         size = len(words)
@@ -39,16 +43,18 @@ class Spelling:
         uses = np.bincount(unranked, kept.repeat(np.diff(starts))).astype(float)
         order = np.argsort(-uses, kind="stable")
         rank = np.argsort(order).astype(np.int32)
-        rows, fixed = rank[unranked], np.zeros(len(rank), bool)
-        fixed[rows[np.isin(np.arange(size), frozen).repeat(np.diff(starts))]] = True
-        return cls(starts, rows, uses[order], buckets, rank[size:], fixed)
+        rows, uses = rank[unranked], uses[order]
+        # Positions within reach of each other correct the same error, each unaware of the others.
+        shares = (1 / (1 + 2 * reach * uses / kept.sum())).astype(np.float32)
+        shares[rows[np.isin(np.arange(size), frozen).repeat(np.diff(starts))]] = 0
+        return cls(starts, rows, uses, buckets, rank[size:], shares)
 
     def spell(self, samples: Samples) -> Samples:
         starts = np.zeros(len(samples.words) + 1, np.int64)
         np.cumsum(self.starts[samples.words + 1] - self.starts[samples.words], out=starts[1:])
-        rows, frozen = np.empty(starts[-1], np.int32), np.empty(starts[-1], bool)
-        _spell(samples.words, self.starts, self.rows, self.frozen, rows, frozen)
-        return replace(samples, words=rows, starts=starts, frozen=frozen)
+        rows, shares = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)
+        _spell(samples.words, self.starts, self.rows, self.shares, rows, shares)
+        return replace(samples, words=rows, starts=starts, shares=shares)
 
     def means(self, matrix: Floats) -> Floats:
         """Every word's vector."""
@@ -68,14 +74,14 @@ def _spell(
     words: Ids,
     starts: Longs,
     rows: Ids,
-    fixed: NDArray[np.bool_],
+    shares: Floats,
     out: Ids,
-    frozen: NDArray[np.bool_],
+    out_shares: Floats,
 ) -> None:
     count = 0
     for word in words:
         for i in range(starts[word], starts[word + 1]):
-            out[count], frozen[count] = rows[i], fixed[rows[i]]
+            out[count], out_shares[count] = rows[i], shares[rows[i]]
             count += 1
 
 

@@ -8,10 +8,11 @@ A shared row's step is the sum over its partners, so a large block would oversho
 therefore cut into updates of at most MAX_INPUTS by MAX_TARGETS, taken in turn, each a plain
 gradient step from the values before it. CBOW's mean stays as it is through a position's updates.
 
-An input of several rows is read when it comes within reach, and when it leaves, its whole change is
-added to each row that is not frozen. So the mean moves as a plain word would, as in fastText.
+An input of several rows is read when it comes within reach. When it leaves, each row takes its
+share of the change: nearly all, so that the mean moves as a plain word would, as in fastText.
 
-The full softmax instead takes one gradient step for each batch of positions.
+The full softmax instead takes one gradient step for each batch of positions. A position that
+predicts more than MAX_TARGETS words moves only as far as that many would take it.
 """
 
 import math

@@ -16,6 +16,7 @@ from w2vcore.progress import Listener
 from w2vcore.text import tokenizer
 from w2vcore.text.vocabulary import Vocabulary
 from w2vcore.training import noise, predictive
+from w2vcore.training.base import own_contexts
 from w2vcore.training.counts import glove, svd
 from w2vcore.training.learned import Learned, Lesson
 from w2vcore.training.lexicon import make_lexicon
@@ -38,12 +39,16 @@ def fit(
     seconds, started = {"reading": summary.seconds}, time.perf_counter()
     if params.phrases:
         known = base.phrases if base else None
-        corpus, phrases = join_phrases(corpus, params.phrases, known, scratch, listener)
+        corpus, phrases = join_phrases(
+            corpus, params.phrases, known, scratch, listener, params.min_count or 1
+        )
         seconds["phrases"] = time.perf_counter() - started
     lexicon = make_lexicon(corpus, params, base.vocabulary if base else None)
     seen = int(np.count_nonzero(lexicon.words.counts))
     plan = make_plan(params, facts.tokens, seen, base is not None)
-    sampler, rng = Sampler(lexicon, params, plan.sample), np.random.default_rng(params.seed)
+    inherited = base and own_contexts(base)
+    sampler = Sampler(lexicon, params, plan.sample, inherited.tree if inherited else None)
+    rng = np.random.default_rng(params.seed)
     lesson = Lesson(
         corpus.ids, lexicon, params, plan, sampler, base, rng, scratch, listener, seconds
     )
@@ -57,7 +62,7 @@ def fit(
     if base:
         counts[lexicon.old_rows] += base.vocabulary.counts
     if base and params.freeze:  # to the last bit
-        vectors[lexicon.old_rows], norms[lexicon.old_rows] = base.vectors, base.norms
+        vectors[lexicon.old_rows] = base.vectors
     order = np.argsort(-counts, kind="stable")
     order = order[norms[order] > 0]
     found = [*summary.warnings, *warnings(corpus.counts, seen, base is not None)]

@@ -137,6 +137,9 @@ def remove(store: Store, model: str) -> None:
         folders = db.scalars(doomed.returning(versions.c.folder)).all()
         left = db.scalars(select(versions.c.version).where(own)).all()
         current = db.scalar(select(names.c.current).where(names.c.name == name))
+        for job in jobs.newest(store, "queued", "running", limit=10_000) if folders else ():
+            if job.base and _parse(job.base)[0] == name and _parse(job.base)[1] not in left:
+                raise Conflict(f"job {job.id} goes on from {job.base}; wait for it, or cancel it")
         if not left:
             db.execute(update(names).where(names.c.name == name).values(current=None, chosen_at=0))
         elif folders and number == current:

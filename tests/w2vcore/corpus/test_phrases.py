@@ -71,3 +71,10 @@ def test_ids_are_joined_as_queries_are_wherever_chunks_end(corpus, chunk, passes
         tokens = [words[word] for word in joined.ids]
     assert tokens == [token for line in corpus for token in [*table.join(line), "\n"]]
     assert joined.counts.tolist() == [tokens.count(word) for word in words[:-1]]
+
+
+def test_a_phrase_that_has_no_vector_comes_apart_in_a_document():
+    corpus = planted("new york times") + [["w1", "york", "w2", "new", "w3", "times"]] * 5
+    model = w2vcore.train(corpus, phrases={"passes": 2}, epochs=1)
+    assert "new_york_times" in model and "new_york" not in model
+    assert model.centroid("new york")[1:3] == (2, [])

@@ -36,6 +36,7 @@ def test_an_unseen_word_gets_a_vector_marked_as_built():
     assert all(word.startswith("violin") for word, _ in model.neighbors("violn"))
     found = model.centroid("violn violinw2 qqq")
     assert (found.tokens, found.from_pieces, found.unknown) == (2, ["violn"], ["qqq"])
+    assert model.fill_blank("violn ___", k=1)[0].word.startswith("violin")
     for unknown in ("qqq", "violin harbour", "violin!"):
         with pytest.raises(w2vcore.UnknownWord):
             model.vector(unknown)

@@ -117,7 +117,9 @@ def test_the_kernel_matches_the_reference(dim, params, words, window, size, seed
     samples, rows = sampler.draw(ids, seed), words
     if params.get("subwords"):
         names = tuple(f"aaaa{i}" for i in range(words))
-        spelling = Spelling.build(names, sampler.kept, SubwordParams(), frozen=np.array([1]))
+        spelling = Spelling.build(
+            names, sampler.kept, SubwordParams(), np.array([1]), sampler.reach
+        )
         samples, rows = spelling.spell(samples), len(spelling.uses)
     before = random_weights(rng, (rows, words), dim, size)
     rate = 0.002 / max(size, 1)  # small enough that rounding errors do not grow

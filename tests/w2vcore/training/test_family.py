@@ -154,3 +154,42 @@ def test_a_base_needs_no_context_vectors():
     assert {topic(word) for word, _ in new.neighbors("novel", k=5)} == {1}
     with pytest.raises(errors.InvalidParameter, match="no context vectors"):
         old.contexts("w1")
+
+
+@pytest.mark.parametrize(
+    "params", [{"add_contexts": True}, {"algorithm": "glove"}, {"algorithm": "svd"}], ids=str
+)
+def test_going_on_starts_from_the_vectors_that_the_base_serves(params):
+    old = w2vcore.train(CORPUS, dim=8, **params)
+    new = w2vcore.train(renamed(CORPUS), base=old)
+    assert min(new.vector(word) @ old.vector(word) for word in old.words) > 0.8
+    assert {topic(word) for word, _ in new.neighbors("novel", k=5)} == {1}
+
+
+@pytest.mark.parametrize("added", [[], ["x"], ["x", "y", "z"]])
+def test_going_on_keeps_the_bases_tree_and_settings(added):
+    old = w2vcore.train(CORPUS, loss="hierarchical", window="all")
+    new = w2vcore.train([["w0", "w5", *added]], base=old, freeze=True, epochs=1, sample=0)
+    assert (new.manifest.params["window"], new.manifest.params["loss"]) == ("all", "hierarchical")
+    before, after = dict(old.contexts("w3", k=99)), dict(new.contexts("w3", k=99))
+    assert sum(after.values()) == pytest.approx(1, abs=1e-4) and len(after) == 50 + len(added)
+    share = sum(after[word] for word in before)
+    assert {word: after[word] / share for word in before} == pytest.approx(before, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"subwords": True},
+        {"subwords": True, "window": "all"},
+        {"subwords": {"buckets": 10}},
+        {"loss": "softmax", "window": 50},
+    ],
+    ids=str,
+)
+def test_default_rates_hold_for_wide_windows_and_ids_that_share_their_letters(params):
+    corpus = [
+        [f"SKU-{int(w[1:]):08}" for w in line] for line in topics_corpus(300, lines=600, length=100)
+    ]
+    loss = w2vcore.train(corpus, dim=17, threads=1, **params).manifest.loss
+    assert loss[-1] < (np.log(300) if "loss" in params else 0.5)

@@ -51,7 +51,7 @@ class Ring(NamedTuple):
     before: Floats  # each slot's mean as it was read
     rows: Ids
     starts: Longs
-    frozen: Any
+    shares: Any
     reach: int
 
 
@@ -61,7 +61,7 @@ def through_ring(matrix: Floats, samples: Samples) -> tuple[Floats, Ids, Ring | 
         return matrix, samples.words, None
     slots = 1 << (2 * samples.reach).bit_length()
     now, before = (aligned_zeros(slots, matrix.shape[1]) for _ in range(2))
-    ring = Ring(matrix, before, samples.words, samples.starts, samples.frozen, samples.reach)
+    ring = Ring(matrix, before, samples.words, samples.starts, samples.shares, samples.reach)
     return now, np.arange(len(samples.windows), dtype=np.int32) & (slots - 1), ring
 
 
@@ -106,7 +106,9 @@ def _leave(now: Floats, ring: Ring, q: int, width: int) -> None:
             now, slot, d, simd.subtract(simd.load(now, slot, d), simd.load(ring.before, slot, d))
         )
     for i in range(ring.starts[q], ring.starts[q + 1]):
-        if not ring.frozen[i]:
+        if ring.shares[i]:
             place = ring.rows[i] * stride
             for d in range(0, width, LANES):
-                simd.add_to(ring.matrix, place, d, simd.load(now, slot, d))
+                simd.add_to(
+                    ring.matrix, place, d, simd.multiply(simd.load(now, slot, d), ring.shares[i])
+                )

@@ -9,7 +9,7 @@ from w2vcore.arrays import Floats, Ids, Longs
 from w2vcore.jit import kernel
 from w2vcore.simd import LANES
 from w2vcore.training.sampling import Samples
-from w2vcore.training.step import Loss, Step, softmax_batch
+from w2vcore.training.step import MAX_TARGETS, Loss, Step, softmax_batch
 from w2vcore.training.weights import Weights, aligned_zeros
 
 
@@ -89,12 +89,12 @@ def _steps(
             power = simd.if_less(score, -50.0, 0.0, simd.exp(score))
             simd.store(scores, row, d, power)
             sums = simd.add(sums, power)
-        total = simd.total(sums)
+        total, eased = simd.total(sums), rate * min(1, MAX_TARGETS / count)
         for d in range(0, stride, LANES):
             power = simd.load(scores, row, d)
-            simd.store(scores, row, d, simd.multiply(power, -rate * count / total))
+            simd.store(scores, row, d, simd.multiply(power, -eased * count / total))
         for q in range(first, end):
-            scores[i, targets[q, 0]] += rate if q != skip else 0.0
+            scores[i, targets[q, 0]] += eased if q != skip else 0.0
         loss += count * (top + math.log(total))
         predictions += count
     return loss, predictions
