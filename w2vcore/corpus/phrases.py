@@ -6,17 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
+from w2vcore import simd
 from w2vcore.arrays import Bytes, Doubles, Ids, Longs
 from w2vcore.corpus.encoded import EncodedCorpus, finish
 from w2vcore.corpus.interning import BOUNDARY, Interner
 from w2vcore.corpus.sources import nul_separated
-from w2vcore.jit import kernel
+from w2vcore.jit import inline, kernel
 from w2vcore.params import PhraseParams
 from w2vcore.progress import Listener, Progress
 from w2vcore.text.phrases import JOINER, MAX_CONNECTORS, Phrases
 from w2vcore.text.tokenizer import Tokenizer
 
 _CHUNK = 1 << 16
+_AHEAD = 32
 _LONGEST = MAX_CONNECTORS + 2
 _NEVER, _END, _CONNECTOR = range(3)  # what a word can be in a phrase
 
@@ -83,9 +85,14 @@ def _learn(
     if threshold is None:
         threshold = 100 if params.score == "mikolov" else 0.5
     roles = _roles(len(counts), np.flatnonzero(counts >= least), connectors)
-    seen = Interner()
+    # Most candidates are rare. A byte of rough count for each, which can only be too high, rules
+    # those out, so that the table of exact counts stays small.
+    sketch, seen = np.zeros(1 << min(len(corpus.ids).bit_length(), 30), np.uint8), Interner()
     for _, data, spans in _candidates(corpus.ids, roles):
-        seen.number(data, spans)
+        _sketch(np.frombuffer(data, np.int32), spans, sketch)
+    for _, data, spans in _candidates(corpus.ids, roles):
+        likely = _sift(np.frombuffer(data, np.int32), spans, sketch, min(least, 255))
+        seen.number(data, spans[:likely])
     frequent = np.flatnonzero(seen.counts >= least)
     if len(frequent) == 0:
         return []
@@ -152,6 +159,36 @@ def _find(ids: Ids, size: int, roles: Bytes, spans: Ids) -> int:
         spans[count, 0], spans[count, 1] = 4 * first, 4 * i + 4
         count += (role == _END) & (i - first < _LONGEST) & (first < size)
         first = i if role == _END else first if role == _CONNECTOR else -_LONGEST
+    return count
+
+
+@inline
+def _cell(ids: Ids, spans: Ids, i: int, sketch: Bytes) -> np.uint64:
+    i = min(i, len(spans) - 1)
+    ends = np.uint64(ids[spans[i, 0] >> 2]) << np.uint64(32) | np.uint64(
+        ids[(spans[i, 1] >> 2) - 1]
+    )
+    mixed = (ends ^ ends >> np.uint64(29)) * np.uint64(0x9E3779B97F4A7C15)
+    return mixed >> np.uint64(34) & np.uint64(len(sketch) - 1)
+
+
+@kernel
+def _sketch(ids: Ids, spans: Ids, sketch: Bytes) -> None:
+    for i in range(len(spans)):
+        simd.prefetch(sketch, _cell(ids, spans, i + _AHEAD, sketch), 0)
+        cell = _cell(ids, spans, i, sketch)
+        sketch[cell] += sketch[cell] < 255
+
+
+@kernel
+def _sift(ids: Ids, spans: Ids, sketch: Bytes, least: int) -> int:
+    """Move the spans that may be frequent to the front. Returns their number."""
+    count = 0
+    for i in range(len(spans)):
+        simd.prefetch_to_read(sketch, _cell(ids, spans, i + _AHEAD, sketch), 0)
+        likely = sketch[_cell(ids, spans, i, sketch)] >= least
+        spans[count, 0], spans[count, 1] = spans[i, 0], spans[i, 1]
+        count += likely
     return count
 
 
