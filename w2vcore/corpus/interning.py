@@ -25,7 +25,7 @@ class Interner:
     """
 
     def __init__(self) -> None:
-        self._slots = np.zeros((1 << 16, 2), np.uint64)
+        self._slots = np.zeros((1 << 17, 2), np.uint64)
         self._starts = np.zeros(1 << 15, np.int64)
         self._counts = np.zeros(1 << 15, np.int64)
         self._text = np.zeros(1 << 18, np.uint8)  # every token, each followed by a NUL
@@ -44,11 +44,12 @@ class Interner:
         _hash(padded, spans, self._salt, hashes)
         done = 0
         while True:
-            table = self._slots, self._starts, self._counts, self._text
+            table = self._slots, self._starts, self._text
             done, self._size = _insert(padded, spans, hashes, done, ids, *table, self._size, add)
             if self._size > MAX_DISTINCT:
                 raise TooLarge(f"the corpus has over {MAX_DISTINCT:,} distinct tokens, the limit")
             if done == len(spans):
+                _count(ids[: len(ids) if add else 0], self._counts)
                 return ids
             self._grow()
 
@@ -94,12 +95,17 @@ def _piece(data: Bytes, start: int, end: int) -> np.uint64:
 
 
 @inline
+def _mix(state: np.uint64, piece: np.uint64) -> np.uint64:
+    state = (state ^ piece) * _U(0x9E3779B97F4A7C15)
+    state = (state ^ state >> _U(32)) * _U(0xD6E8FEB86659FD93)
+    return state ^ state >> _U(32)
+
+
+@inline
 def _hash_of(data: Bytes, start: int, end: int, salt: np.uint64) -> np.uint64:
     state = salt
     for i in range(start, end, 8):
-        state = (state ^ _piece(data, i, end)) * _U(0x9E3779B97F4A7C15)
-        state = (state ^ state >> _U(32)) * _U(0xD6E8FEB86659FD93)
-        state ^= state >> _U(32)
+        state = _mix(state, _piece(data, i, end))
     return state
 
 
@@ -126,7 +132,6 @@ def _insert(
     ids: Ids,
     slots: Hashes,
     starts: Longs,
-    counts: Longs,
     text: Bytes,
     size: int,
     add: bool,
@@ -161,10 +166,14 @@ def _insert(
             if alike and (length <= 8 or _same_tail(data, start, length, text, starts[token])):
                 break
             slot = (slot + _U(1)) & mask
-        if add:
-            counts[token] += 1
         ids[i] = token
     return len(spans), size
+
+
+@kernel
+def _count(ids: Ids, counts: Longs) -> None:
+    for token in ids:
+        counts[max(token, 0)] += token >= 0
 
 
 @kernel
@@ -173,7 +182,10 @@ def _rehash(old: Hashes, slots: Hashes, text: Bytes, starts: Longs, salt: np.uin
     for i in range(len(old)):
         token = np.int64(old[i, 1] >> _U(32)) - 1
         if token >= 0:
-            slot = _hash_of(text, starts[token], starts[token + 1] - 1, salt) & mask
+            if old[i, 1] & _U(0xFFFF) <= 8:  # all of it is in the slot
+                slot = _mix(salt, old[i, 0]) & mask
+            else:
+                slot = _hash_of(text, starts[token], starts[token + 1] - 1, salt) & mask
             while slots[slot, 1] != 0:
                 slot = (slot + _U(1)) & mask
             slots[slot, 0], slots[slot, 1] = old[i, 0], old[i, 1]

@@ -1,7 +1,7 @@
 """Finds phrases in an encoded corpus, and writes the corpus again with them joined."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ from w2vcore import simd
 from w2vcore.arrays import Bytes, Doubles, Ids, Longs
 from w2vcore.corpus.encoded import EncodedCorpus, finish
 from w2vcore.corpus.interning import BOUNDARY, Interner
+from w2vcore.corpus.pipeline import ahead
 from w2vcore.corpus.sources import nul_separated
 from w2vcore.jit import inline, kernel
 from w2vcore.params import PhraseParams
@@ -17,7 +18,7 @@ from w2vcore.progress import Listener, Progress
 from w2vcore.text.phrases import JOINER, MAX_CONNECTORS, Phrases
 from w2vcore.text.tokenizer import Tokenizer
 
-_CHUNK = 1 << 16
+_CHUNK = 1 << 17
 _AHEAD = 32
 _LONGEST = MAX_CONNECTORS + 2
 _NEVER, _END, _CONNECTOR = range(3)  # what a word can be in a phrase
@@ -88,11 +89,14 @@ def _learn(
     # Most candidates are rare. A byte of rough count for each, which can only be too high, rules
     # those out, so that the table of exact counts stays small.
     sketch, seen = np.zeros(1 << min(len(corpus.ids).bit_length(), 30), np.uint8), Interner()
-    for _, data, spans in _candidates(corpus.ids, roles):
+    for _, data, spans in ahead(_candidates(corpus.ids, roles)):
         _sketch(np.frombuffer(data, np.int32), spans, sketch)
-    for _, data, spans in _candidates(corpus.ids, roles):
-        likely = _sift(np.frombuffer(data, np.int32), spans, sketch, min(least, 255))
-        seen.number(data, spans[:likely])
+    likely = (
+        (data, spans[: _sift(np.frombuffer(data, np.int32), spans, sketch, min(least, 255))])
+        for _, data, spans in _candidates(corpus.ids, roles)
+    )
+    for data, spans in ahead(likely):
+        seen.number(data, spans)
     frequent = np.flatnonzero(seen.counts >= least)
     if len(frequent) == 0:
         return []
@@ -127,10 +131,13 @@ def _apply(
     word_of_phrase = words.ids(names, add=True)
     counts = np.zeros(len(words.table.counts), np.int64)
     taken = 0
+    looked_up = (
+        (ids, spans, table.number(data, spans, add=False))
+        for ids, data, spans in _candidates(corpus.ids, _roles(len(counts), flat, connectors))
+    )
     with (folder / "ids.bin").open("wb") as file:
-        for ids, data, spans in _candidates(corpus.ids, _roles(len(counts), flat, connectors)):
+        for ids, spans, phrases in ahead(looked_up):
             out = np.empty(len(ids), np.int32)
-            phrases = table.number(data, spans, add=False)
             size, taken = _rewrite(ids, taken, spans, phrases, word_of_phrase, counts, out)
             file.write(out[:size].data)
     same = np.arange(len(counts), dtype=np.int32)
@@ -143,7 +150,7 @@ def _roles(size: int, ends: Longs | Ids, connectors: Ids) -> Bytes:
     return roles
 
 
-def _candidates(ids: Ids, roles: Bytes) -> Iterator[tuple[Ids, bytes, Ids]]:
+def _candidates(ids: Ids, roles: Bytes) -> Generator[tuple[Ids, bytes, Ids], None, None]:
     """For each chunk: its ids, and the possible phrases that start in it, as spans of id bytes."""
     for start in range(0, len(ids), _CHUNK):
         chunk, longer = ids[start : start + _CHUNK], ids[start : start + _CHUNK + _LONGEST]

@@ -1,8 +1,6 @@
 """Turns files and token lists into blocks of token spans."""
 
 from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
 from typing import Protocol
@@ -11,6 +9,7 @@ import numpy as np
 
 from w2vcore.arrays import Ids
 from w2vcore.corpus.files import TextFile
+from w2vcore.corpus.pipeline import ahead
 from w2vcore.errors import UnreadableCorpus
 from w2vcore.params import TokenizerName
 from w2vcore.text.scanner import LOOKAHEAD, find_tokens
@@ -36,12 +35,7 @@ class Files:
     encoding: str | None = None
 
     def blocks(self, tokenizer: TokenizerName, warnings: list[str]) -> Iterator[Block]:
-        """Each block is read and scanned on another thread while the caller uses the last one."""
-        with closing(self._scan(tokenizer, warnings)) as scanned, ThreadPoolExecutor(1) as reader:
-            coming = reader.submit(next, scanned, None)
-            while block := coming.result():
-                coming = reader.submit(next, scanned, None)
-                yield block
+        return ahead(self._scan(tokenizer, warnings))
 
     def _scan(self, tokenizer: TokenizerName, warnings: list[str]) -> Generator[Block, None, None]:
         sizes = [file.size() for file in self.files]
