@@ -79,7 +79,11 @@ def compare(
     seconds, hits = measure(lambda seed: keyed(w2vcore.train(past, seed=seed, **ours)), 3)
     peers = [measure(partial(peer, rate), peer_seeds) for rate in rates]
     slow, best = max(peers, key=lambda each: each[1], default=(np.nan, np.nan))
-    row(ours | used, f"{seconds:.1f} s", f"{slow:.1f} s", hits, best)
+    row(
+        ours | used,
+        f"{seconds:.1f} s",
+        *((f"{slow:.1f} s", hits, best) if rates else ("", hits, "")),
+    )
 
 
 if __name__ == "__main__":

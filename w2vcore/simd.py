@@ -120,7 +120,10 @@ def _listed(places: Any) -> list[Any]:
 
 @_operation(lambda ids, start, count, stride, like: types.UniTuple(types.int64, like.count))
 def rows(e: _Emitter, ids: Any, start: Any, count: Any, stride: Any, like: Any) -> Any:
-    """The places of rows `ids[start:start + count]`, the last repeated to the length of `like`."""
+    """The places of rows `ids[start:start + count]`, the last repeated to the length of `like`.
+
+    With a `count` under 1, all are `ids[start + count - 1]`.
+    """
     last = e.ir.sub(count, _I64(1))
     steps = [e.call("llvm.smin.i64", _I64, _I64(i), last) for i in range(len(like))]
     found = [e.ir.load(e.pointer(ids, start, step, _I32)) for step in steps]

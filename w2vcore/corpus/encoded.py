@@ -121,5 +121,5 @@ def _write_forms(
             after_boundary = boundary[-1]
             listener(Progress("reading", block.fraction))
     if skipped:
-        warnings.append(f"{skipped:,} tokens of over {MAX_TOKEN_BYTES} bytes were skipped")
+        warnings.append(f"tokens skipped for being over {MAX_TOKEN_BYTES} bytes: {skipped:,}")
     return forms

@@ -71,10 +71,12 @@ def analogy(
     if method != "mul":
         raise InvalidParameter(f"method must be 'add' or 'mul', not {method!r}")
     check_k(k, least=1)
-    scores = np.empty(len(data.vectors), np.float32)
-    for start in range(0, len(scores), _CHUNK):
-        shifted = (1 + vectors @ data.vectors[start : start + _CHUNK].T) / 2
-        scores[start : start + _CHUNK] = shifted[:split].prod(0) / (shifted[split:].prod(0) + 1e-6)
+    # A product for each word: BLAS is slower at one product with so few columns.
+    over, under = np.ones((2, len(data.vectors)), np.float32)
+    for i, vector in enumerate(vectors):
+        product = over if i < split else under
+        product *= (1 + data.vectors @ vector) / 2
+    scores = over / (under + np.float32(1e-6))
     top = near_top(scores, k + len(given))
     return named(data.vocabulary.words, *best(top, scores[top], k, given))
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from w2vcore.arrays import Longs
 from w2vcore.params import TrainParams
+from w2vcore.training.noise import keep_probabilities
 
 SMALL = 1_000_000  # tokens
 _SHORTEST_RUN, _LONGEST_RUN = 1 << 11, 1 << 15
@@ -40,7 +41,15 @@ def rounds_per_epoch(threads: int) -> int:
     return 10 * threads
 
 
-def make_plan(params: TrainParams, tokens: int, words: int, has_base: bool) -> Plan:
+def _small_epochs(counts: Longs, sample: float) -> int:
+    """Enough to train the average word 300 times. More would learn accidents by heart."""
+    kept = (counts * keep_probabilities(counts, sample))[counts >= 5]
+    return min(max(round(300 / kept.mean()), 5), 25) if len(kept) else 25
+
+
+def make_plan(params: TrainParams, tokens: int, counts: Longs, has_base: bool) -> Plan:
+    """`counts` has the vocabulary's."""
+    words = np.count_nonzero(counts)
     glove = params.algorithm == "glove"
     runs = -(-tokens // min(max(tokens // 256, _SHORTEST_RUN), _LONGEST_RUN))
     # Threads hear of each other's work once a run, so each needs a few runs in an epoch.
@@ -51,8 +60,8 @@ def make_plan(params: TrainParams, tokens: int, words: int, has_base: bool) -> P
     sample = float(f"{max(1e-4, 0.2 / words):.2g}")
     if params.input in ("pairs", "conllu"):
         sample = 0.0  # thinning them does not bring other words into a window, as it does in text
-    # Fewer epochs leave rare words untrained, and more learn the corpus's accidents by heart.
-    epochs = 5 if tokens >= SMALL else min(max(round(700 * words / tokens), 5), 25)
+    sample = sample if params.sample is None else params.sample
+    epochs = 5 if tokens >= SMALL else _small_epochs(counts, sample)
     rate = LEARNING_RATES[params.algorithm, params.loss]
     if has_base:
         rate = round(rate / 5, 3)  # or the words of the new text drift away from all the others
@@ -61,7 +70,7 @@ def make_plan(params: TrainParams, tokens: int, words: int, has_base: bool) -> P
     return Plan(
         tokens=tokens,
         runs=runs,
-        sample=sample if params.sample is None else params.sample,
+        sample=sample,
         epochs=params.epochs or (3 * epochs if glove else epochs),
         learning_rate=params.learning_rate or rate,
         add_contexts=glove and "add_contexts" not in params.unused()

@@ -51,7 +51,7 @@ def make_step(weights: Weights, cbow: bool) -> Step:
             for rows in filter(len, groups):
                 mean = inputs[rows].mean(axis=0, keepdims=True)
                 size = rate * CBOW_STEPS[min(len(rows), 10)] if cbow else rate
-                for targets, labels in _targets(samples, p):
+                for targets, labels in _targets(samples, p, cbow):
                     hidden = mean if cbow else inputs[rows]
                     loss, d_hidden, d_outputs = logistic_loss(hidden, outputs[targets], labels)
                     # Each row is one nth of a mean, and gets one nth of its gradient.
@@ -87,7 +87,7 @@ def _positions(matrix: Matrix, samples: Samples) -> Iterator[tuple[int, Matrix, 
             yield p, means, _window(samples, p)
 
 
-def _targets(samples: Samples, p: int) -> Iterator[tuple[Matrix, Matrix]]:
+def _targets(samples: Samples, p: int, cbow: bool) -> Iterator[tuple[Matrix, Matrix]]:
     """The output rows and labels of each of a position's updates."""
     targets = samples.targets[p]
     steps = np.arange(len(targets))
@@ -97,7 +97,7 @@ def _targets(samples: Samples, p: int) -> Iterator[tuple[Matrix, Matrix]]:
         live = labels | (targets != targets[0])
     else:
         labels, live = samples.codes[p, 0] >> steps & 1 == 1, steps < samples.codes[p, 1]
-    size = targets_per_update(samples)
+    size = targets_per_update(samples, cbow)
     for t in range(0, len(targets), size):
         part = t + np.flatnonzero(live[t : t + size])
         yield targets[part], labels[part]

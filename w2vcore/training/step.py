@@ -6,7 +6,8 @@ word and its noise words, or the nodes on its path in the tree.
 
 A shared row's step is the sum over its partners, so a large block would overshoot. The block is
 therefore cut into updates of at most MAX_INPUTS by MAX_TARGETS, taken in turn, each a plain
-gradient step from the values before it. CBOW's mean stays as it is through a position's updates.
+gradient step from the values before it. CBOW's updates take twice as many targets, and its mean
+stays as it is through a position's.
 
 An input of several rows is read when it comes within reach. When it leaves, each row takes its
 share of the change: nearly all, so that the mean moves as a plain word would, as in fastText.
@@ -34,12 +35,13 @@ class Loss(NamedTuple):
 Step = Callable[[Samples, float], Loss]
 
 
-def targets_per_update(samples: Samples) -> int:
+def targets_per_update(samples: Samples, cbow: bool) -> int:
     """The size that cuts a word and its noise into the fewest updates, as evenly as it can."""
+    most = 2 * MAX_TARGETS if cbow else MAX_TARGETS
     if samples.codes is not None:
-        return MAX_TARGETS
+        return most
     targets = int(samples.targets.shape[1])
-    updates = -(-targets // MAX_TARGETS)
+    updates = -(-targets // most)
     return -(-targets // updates)
 
 

@@ -45,7 +45,7 @@ def fit(
         seconds["phrases"] = time.perf_counter() - started
     lexicon = make_lexicon(corpus, params, base.vocabulary if base else None)
     seen = int(np.count_nonzero(lexicon.words.counts))
-    plan = make_plan(params, facts.tokens, seen, base is not None)
+    plan = make_plan(params, facts.tokens, lexicon.words.counts, base is not None)
     inherited = base and own_contexts(base)
     sampler = Sampler(lexicon, params, plan.sample, inherited.tree if inherited else None)
     rng = np.random.default_rng(params.seed)
@@ -67,7 +67,7 @@ def fit(
     order = order[norms[order] > 0]
     found = [*summary.warnings, *warnings(corpus.counts, seen, base is not None)]
     if lost := len(counts) - len(order):
-        found.append(f"{lost:,} words have no vector, as no context is typical of them")
+        found.append(f"words left out, as no context is typical of them: {lost:,}")
     # A slice, where nothing moves, so that the matrices are not copied.
     rows = slice(None) if np.array_equal(order, np.arange(len(counts))) else order
     words = tuple(lexicon.words.words[row] for row in order.tolist())

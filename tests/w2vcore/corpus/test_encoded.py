@@ -124,7 +124,7 @@ def test_bad_input_names_its_cause(content, name, error, cause):
 def test_a_huge_token_is_skipped_once_and_reported():
     lines, warnings = read_back(b"a " + b"z" * 2_000_000 + b" b")
     assert lines == [["a", "b"]]
-    assert warnings == ["1 tokens of over 1024 bytes were skipped"]
+    assert warnings == ["tokens skipped for being over 1024 bytes: 1"]
 
 
 def test_a_file_ends_a_line(tmp_path):

@@ -94,7 +94,7 @@ def check_same_change(start, got, wanted):
         (40, {"negative": 6}),
         (700, {"negative": 15}),
         (100, {"algorithm": "cbow"}),
-        (20, {"algorithm": "cbow", "negative": 9, "subwords": True}),
+        (20, {"algorithm": "cbow", "negative": 13, "subwords": True}),
         (100, {"loss": "hierarchical"}),
         (100, {"loss": "hierarchical", "algorithm": "cbow"}),
         (100, {"subwords": True}),

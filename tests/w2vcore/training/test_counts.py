@@ -75,7 +75,7 @@ def test_glove_fits_the_log_counts():
 
 def test_svd_takes_more_dimensions_than_words_and_drops_words_without_contexts():
     model = w2vcore.train([["a", "b"], ["c", "d"], ["alone"]] * 9, algorithm="svd", sample=0)
-    assert model.words == ["a", "b", "c", "d"] and "no vector" in model.manifest.warnings[-1]
+    assert model.words == ["a", "b", "c", "d"] and "left out" in model.manifest.warnings[-1]
     assert np.linalg.norm(model.vectors, axis=1) == pytest.approx(1)
     assert model.contexts("c", k=1)[0].word == "d"
 

@@ -73,7 +73,7 @@ def test_the_arithmetic_holds_past_two_to_the_31_tokens():
     counts = np.array([2**40, 2**32, 4])
     corpus = Mock(tokens=int(counts.sum()), counts=counts, words=lambda: [b"a", b"b", b"c"])
     assert make_lexicon(corpus, TrainParams(), None).words.counts.tolist() == [2**40, 2**32]
-    assert make_plan(TrainParams(), 2**40, 2, has_base=False).runs == 2**25
+    assert make_plan(TrainParams(), 2**40, counts, has_base=False).runs == 2**25
     assert runs.learning_rate(0.05, 3 * 2**40, 4 * 2**40) == pytest.approx(0.0125)
 
 
@@ -116,12 +116,12 @@ def test_unset_values_adapt_and_given_ones_do_not():
         words = [b"%d" % i for i in range(len(counts))]
         corpus = Mock(tokens=sum(counts), counts=np.array(counts), words=lambda: words)
         params = TrainParams(**given)
-        plan = make_plan(params, corpus.tokens, len(counts), has_base=False)
+        plan = make_plan(params, corpus.tokens, corpus.counts, has_base=False)
         return make_lexicon(corpus, params, None).min_count, plan.sample, plan.epochs
 
     assert chosen([100] * 10_000) == (5, 1e-4, 5)
-    assert chosen([20] * 5000) == (5, 1e-4, 25)
-    assert chosen([50] * 5000) == (5, 1e-4, 14)
+    assert chosen([20] * 5000) == (5, 1e-4, 15)
+    assert chosen([50] * 5000) == (5, 1e-4, 6)
     assert chosen([200] * 50) == (2, 0.004, 5)
     assert chosen([5] * 200) == (1, 0.001, 25)
     assert chosen([5] * 200, min_count=5, sample=0, epochs=1) == (5, 0, 1)

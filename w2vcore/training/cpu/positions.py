@@ -11,7 +11,17 @@ from w2vcore.arrays import Floats, Ids, Longs
 from w2vcore.jit import inline, kernel
 from w2vcore.simd import LANES
 from w2vcore.training.cpu import means
-from w2vcore.training.cpu.update import MAX_FACTORS, TALLY, clear, descend, logistic, score, settle
+from w2vcore.training.cpu.update import (
+    MAX_FACTORS,
+    TALLY,
+    clear,
+    descend,
+    descend_mean,
+    logistic,
+    score,
+    score_mean,
+    settle,
+)
 from w2vcore.training.sampling import Samples
 from w2vcore.training.step import CBOW_STEPS, MAX_INPUTS, Loss, Step, targets_per_update
 from w2vcore.training.weights import Weights, aligned_zeros
@@ -32,7 +42,7 @@ def make_step(weights: Weights, cbow: bool) -> Step:
         tree = samples.codes is not None
         targets = 0 if tree else samples.targets.shape[1]
         kind = cbow, tree, samples.starts is not None
-        train = _compile(width, stride, targets, targets_per_update(samples), *kind)
+        train = _compile(width, stride, targets, targets_per_update(samples, cbow), *kind)
         drawn = words, samples.windows, samples.targets, samples.codes if tree else _NO_CODES
         return Loss(*train(inputs, weights.outputs, *drawn, ring, rate, *scratch))
 
@@ -60,7 +70,8 @@ def _tree_labels(codes: Longs, p: int, t: int, size: int) -> tuple[int, int, int
 def _compile(
     width: int, stride: int, targets: int, block: int, cbow: bool, tree: bool, spelt: bool
 ) -> Callable[..., tuple[float, int]]:
-    shape = (0,) * block
+    half = -(-block // 2)
+    shape = (0,) * (half if cbow else block)
     most_inputs = 2**31 if cbow else MAX_INPUTS
 
     def train(
@@ -97,19 +108,19 @@ def _compile(
                     means.average(inputs, words, first, end, p, width, hidden, next_word)
                 for t in range(0, total, block):
                     size = min(block, total - t)
-                    rows = simd.rows(drawn, p * across + t, size, stride, shape)
-                    soon = simd.rows(
-                        drawn, ahead * across + t, min(block, across - t), stride, shape
-                    )
+                    here = p * across + t
+                    rows = simd.rows(drawn, here, size, stride, shape)
                     if tree:
                         real, live, alive = _tree_labels(codes, p, t, size)
                     else:
                         real, live, alive = _noise_labels(drawn, p, t, size)
                     if cbow:
-                        dots = score(hidden, (width, width), outputs, rows, width, copies, 0)
+                        halves = rows, simd.rows(drawn, here + half, size - half, stride, shape)
+                        dots = score_mean(hidden, outputs, halves, width)
                         scaled = rate * CBOW_STEPS[min(end - first, 10)]
                         simd.store(steps, 0, 0, logistic(dots, real, live, scaled, tally))
-                        descend(hidden, places, 1, outputs, rows, width, copies, steps, (0, soon))
+                        now, soon_rows = drawn[p, t : t + size], drawn[ahead, t : t + size]
+                        descend_mean(hidden, outputs, halves, width, steps, now, soon_rows)
                     else:
                         for i in range(0, count, 2):
                             a, b = start + i, start + min(i + 1, count - 1)
@@ -119,7 +130,8 @@ def _compile(
                             both = live | live << block if a < b else live
                             step = logistic(dots, real | real << block, both, rate, tally)
                             simd.store(steps, i * block, 0, step)
-                        later = next_word, soon
+                        room = min(block, across - t)
+                        later = next_word, simd.rows(drawn, ahead * across + t, room, stride, shape)
                         descend(inputs, places, count, outputs, rows, width, copies, steps, later)
                     predictions += count * alive
                     factors += (count + 1) // 2

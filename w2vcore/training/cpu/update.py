@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from w2vcore import simd
-from w2vcore.arrays import Floats, Longs
+from w2vcore.arrays import Floats, Ids, Longs
 from w2vcore.jit import inline
 from w2vcore.simd import LANES
 
@@ -104,3 +104,43 @@ def descend(
             row, change = simd.fma_across(steps, i * len(targets), target, old, row, change)
             simd.store(inputs, place, d, row)
         simd.add_to(outputs, targets, d, change)
+
+
+@inline
+def score_mean(hidden: Floats, outputs: Floats, halves: Any, width: int) -> Any:
+    """The dot products of the second row of `hidden` with two tuples of target rows."""
+    first = second = simd.zeros(halves[0])
+    for d in range(0, width, LANES):
+        mean = simd.load(hidden, width, d)
+        first = simd.fma(mean, simd.load(outputs, halves[0], d), first)
+        second = simd.fma(mean, simd.load(outputs, halves[1], d), second)
+    return simd.lane_sums(first, second)
+
+
+@inline
+def descend_mean(
+    hidden: Floats,
+    outputs: Floats,
+    halves: Any,
+    width: int,
+    steps: Floats,
+    targets: Ids,
+    soon: Ids,
+) -> None:
+    """The first row of `hidden` += Σ step[t] target[t], then target[t] += step[t] * its second.
+
+    The rows of `soon` are fetched on the way.
+    """
+    for d in range(0, width, LANES):
+        first, second = simd.load(outputs, halves[0], d), simd.load(outputs, halves[1], d)
+        change, nothing = simd.load(hidden, 0, d), simd.zeros(0)
+        change, _ = simd.fma_across(steps, 0, first, nothing, change, first)
+        rest, _ = simd.fma_across(steps, len(halves[0]), second, nothing, nothing, second)
+        simd.store(hidden, 0, d, simd.add(change, rest))
+    stride = outputs.shape[1]
+    for t in range(len(targets)):
+        place, later, step = targets[t] * stride, soon[t] * stride, steps[t]
+        for d in range(0, width, LANES):
+            simd.prefetch(outputs, later, d)
+            row = simd.fma(simd.load(hidden, width, d), step, simd.load(outputs, place, d))
+            simd.store(outputs, place, d, row)
