@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from app.schemas import queries
-from w2vcore import Model, Neighbor
+from w2vcore import Model, Neighbor, Term
 
 
 @dataclass(frozen=True)
@@ -12,38 +12,39 @@ class Served:
     label: str  # name@version, or a folder
     model: Model
 
-    def _about(self, *words: str | None) -> dict[str, Any]:
-        terms = [self.model.find(word) for word in words if word is not None]
+    def _about(self, *terms: Term) -> dict[str, Any]:
         built = [term.word for term in terms if term.row is None]
         return {"model": self.label, "from_pieces": built}
 
     def neighbors(self, query: queries.NeighborsQuery) -> queries.Neighbors:
-        word = self.model.find(query.word).word
-        found = _scored(self.model.neighbors(word, query.k))
-        return queries.Neighbors(**self._about(word), word=word, neighbors=found)
+        term = self.model.find(query.word)
+        found = _scored(self.model.neighbors(term.word, query.k))
+        return queries.Neighbors(**self._about(term), word=term.word, neighbors=found)
 
     def similarity(self, query: queries.SimilarityQuery) -> queries.Similarity:
         cosine = self.model.similarity(query.a, query.b)
-        return queries.Similarity(**self._about(query.a, query.b), similarity=cosine)
+        about = self._about(self.model.find(query.a), self.model.find(query.b))
+        return queries.Similarity(**about, similarity=cosine)
 
     def analogy(self, query: queries.AnalogyQuery) -> queries.Analogy:
         found = self.model.analogy(**query.model_dump(exclude={"model"}))
-        about = self._about(query.a, query.b, query.c, *query.positive, *query.negative)
+        words = query.a, query.b, query.c, *query.positive, *query.negative
+        about = self._about(*(self.model.find(word) for word in words if word is not None))
         return queries.Analogy(**about, neighbors=_scored(found))
 
     def vector(self, query: queries.VectorQuery) -> queries.Vector:
         term = self.model.find(query.word)
         return queries.Vector(
-            **self._about(term.word),
+            **self._about(term),
             word=term.word,
             vector=self.model.vector(term.word, query.normalize).tolist(),
             count=0 if term.row is None else int(self.model.counts[term.row]),
         )
 
     def contexts(self, query: queries.ContextsQuery) -> queries.Contexts:
-        word = self.model.find(query.word).word
-        found = _scored(self.model.contexts(word, query.k, query.by))
-        return queries.Contexts(**self._about(word), word=word, contexts=found)
+        term = self.model.find(query.word)
+        found = _scored(self.model.contexts(term.word, query.k, query.by))
+        return queries.Contexts(**self._about(term), word=term.word, contexts=found)
 
     def blank(self, query: queries.BlankQuery) -> queries.Blank:
         found = self.model.fill_blank(query.text, query.k, query.by)

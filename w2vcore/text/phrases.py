@@ -40,11 +40,10 @@ class Phrases:
                     parts[joined[-1]] = tokens[start:end]
                 start = end
             tokens = joined
-        for _ in self.passes if known is not None else ():
-            apart = (
-                [token] if token in (known or ()) else parts.get(token, [token]) for token in tokens
-            )
-            tokens = list(chain.from_iterable(apart))
+        if known is not None:
+            for _ in self.passes:
+                apart = ([each] if each in known else parts.get(each, [each]) for each in tokens)
+                tokens = list(chain.from_iterable(apart))
         return list(tokens)
 
     def to_json(self) -> bytes:
