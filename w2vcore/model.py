@@ -24,7 +24,7 @@ class Model:
     """Word vectors and the queries on them. It never changes, so threads can share it."""
 
     def __init__(self, data: Embeddings, index: Index | None = None) -> None:
-        self._data = data
+        self.data = data
         self._index = index or Index.build(data.vectors)
 
     def __repr__(self) -> str:
@@ -34,34 +34,34 @@ class Model:
         return self.manifest.words
 
     def __contains__(self, word: str) -> bool:
-        return find_row(self._data, word) is not None
+        return find_row(self.data, word) is not None
 
     @property
     def manifest(self) -> Manifest:
         """The parameters used, the loss, timings and warnings."""
-        return self._data.manifest
+        return self.data.manifest
 
     @cached_property
     def words(self) -> list[str]:
         """Most frequent first."""
-        return list(self._data.vocabulary.words)
+        return list(self.data.vocabulary.words)
 
     @property
     def counts(self) -> Longs:
-        return self._data.vocabulary.counts
+        return self.data.vocabulary.counts
 
     @property
     def vectors(self) -> Floats:
         """A read-only row of length 1 for each word."""
-        return self._data.vectors
+        return self.data.vectors
 
     def row(self, word: str) -> int:
         """The word's place in `words`, `counts` and `vectors`."""
-        return row_of(self._data, word)
+        return row_of(self.data, word)
 
     def find(self, word: str) -> Term:
         """The word as the model has it, or as it builds it from subwords."""
-        return term_of(self._data, word)
+        return term_of(self.data, word)
 
     def vector(self, word: str, normalize: bool = True) -> Floats:
         """A copy of the word's vector, at length 1 or as it was trained."""
@@ -70,11 +70,11 @@ class Model:
 
     def neighbors(self, word: str, k: int = 10) -> list[Neighbor]:
         """The k other words with the highest cosine, exactly; ties go to the more frequent."""
-        return queries.neighbors(self._data, self._index, word, k)
+        return queries.neighbors(self.data, self._index, word, k)
 
     def similarity(self, a: str, b: str) -> float:
         """The cosine of two words."""
-        return queries.similarity(self._data, a, b)
+        return queries.similarity(self.data, a, b)
 
     def analogy(
         self,
@@ -89,23 +89,23 @@ class Model:
     ) -> list[Neighbor]:
         """a is to b as c is to what? Or: what is near all of `positive` and far from `negative`?"""
         sides = queries.sides(a, b, c, positive, negative)
-        return queries.analogy(self._data, self._index, *sides, k, method)
+        return queries.analogy(self.data, self._index, *sides, k, method)
 
     def centroid(self, text: str | Sequence[str], k: int = 10) -> Centroid:
         """The mean of a text's, or a token list's, unit vectors, and the other words nearest it."""
-        return queries.centroid(self._data, self._index, text, k)
+        return queries.centroid(self.data, self._index, text, k)
 
     def contexts(self, word: str, k: int = 10, by: Ranking = "probability") -> list[Neighbor]:
         """What the model expects around a word: by probability, or by its lift over chance."""
-        return contexts.around(self._data, word, k, by)
+        return contexts.around(self.data, word, k, by)
 
     def fill_blank(self, text: str, k: int = 10, by: Ranking = "probability") -> list[Neighbor]:
         """The words that the model expects where the text has "___"."""
-        return contexts.in_blank(self._data, text, k, by)
+        return contexts.in_blank(self.data, text, k, by)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model folder. The path must be new, or an empty folder."""
-        folder.write(Path(path), self._data, self._index.facts, self._index.write)
+        folder.write(Path(path), self.data, self._index.facts, self._index.write)
 
 
 def load(path: str | os.PathLike[str]) -> Model:
@@ -134,7 +134,7 @@ def train(
     from w2vcore.training.trainer import fit
 
     old = (
-        None if base is None else base._data if isinstance(base, Model) else folder.read(Path(base))
+        None if base is None else base.data if isinstance(base, Model) else folder.read(Path(base))
     )
     given = Given.of(corpus)
     names = [file.name for file in given.files]

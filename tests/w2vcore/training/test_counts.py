@@ -58,7 +58,7 @@ def test_svd_factorises_shifted_smoothed_ppmi(backend):
     ppmi = np.log(np.maximum(table / table.sum(1, keepdims=True) / smoothed / 1.5, 1))
     left, values, _ = np.linalg.svd(ppmi)
     expected = left[:, :5] * values[:5] ** 0.25
-    vectors = model._data.inputs(slice(None))
+    vectors = model.data.inputs(slice(None))
     assert vectors @ vectors.T == pytest.approx(expected @ expected.T, abs=1e-3)
 
 

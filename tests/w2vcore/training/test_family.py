@@ -84,7 +84,7 @@ def test_skipgram_factorises_shifted_pmi():
     np.add.at(pairs, (rows[:, 0], rows[:, 1]), 1)
     pairs += pairs.T
     pmi = np.log(pairs * pairs.sum() / np.outer(pairs.sum(1), pairs.sum(0)))
-    dots = model._data.inputs(slice(None)) @ model._data.contexts.matrix.T
+    dots = model.data.inputs(slice(None)) @ model.data.contexts.matrix.T
     assert np.corrcoef(dots.ravel(), pmi.ravel())[0, 1] > 0.98
     assert np.abs(dots - (pmi - np.log(5))).mean() < 0.15
 
