@@ -93,7 +93,7 @@ def test_add_contexts_adds_them():
     plain, added = (
         w2vcore.train(CORPUS, threads=1, epochs=1, add_contexts=x) for x in (False, True)
     )
-    expected = plain.vector("w3", normalize=False) + plain._data.contexts.matrix[plain.row("w3")]
+    expected = plain.vector("w3", normalize=False) + plain.data.contexts.matrix[plain.row("w3")]
     assert added.vector("w3", normalize=False) == pytest.approx(expected, abs=1e-6)
 
 
@@ -149,7 +149,7 @@ def test_going_on_from_a_base(params, freeze, tmp_path):
 
 
 def test_a_base_needs_no_context_vectors():
-    old = Model(replace(w2vcore.train(CORPUS)._data, contexts=None))
+    old = Model(replace(w2vcore.train(CORPUS).data, contexts=None))
     new = w2vcore.train(renamed(CORPUS), base=old, freeze=True)
     assert {topic(word) for word, _ in new.neighbors("novel", k=5)} == {1}
     with pytest.raises(errors.InvalidParameter, match="no context vectors"):
