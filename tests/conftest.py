@@ -1,14 +1,24 @@
-import os
 import shutil
 
 import pytest
 from hypothesis import settings
 
 import w2vcore
-from tests.harness import as_text, serving, topics_corpus
+from tests.harness import SIMULATED, as_text, needs, serving, topics_corpus
+from w2vcore import gpu
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+if SIMULATED:
+    from tests import simulator
+
+    simulator.install()
+
+
+def pytest_collection_modifyitems(config, items):
+    if gpu.missing() and "gpu" not in config.option.markexpr:  # `-m gpu` must fail without one
+        items[:] = [item for item in items if not item.get_closest_marker("gpu")]
 
 
 @pytest.fixture(scope="session")
@@ -37,7 +47,4 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def redis_server():
-    if path := shutil.which("redis-server"):
-        return path
-    (pytest.fail if os.environ.get("CI") else pytest.skip)("redis-server is not installed")
-    return None
+    needs("redis-server", bool(shutil.which("redis-server")))

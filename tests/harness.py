@@ -6,10 +6,12 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 import httpx
 import numpy as np
+import pytest
 
 from w2vcore import TrainParams
 from w2vcore.training.lexicon import Lexicon, Side
@@ -17,6 +19,8 @@ from w2vcore.training.sampling import Sampler
 
 BIN = Path(sys.executable).parent
 W2V = str(BIN / "w2v")
+SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
+on_gpu = pytest.mark.gpu
 
 
 def topics_corpus(words=50, topics=5, lines=2000, length=12, purity=0.7, seed=0):
@@ -105,3 +109,11 @@ def serving(folder, *arguments, command="up", env=None):
     line = [W2V, command, "--port", "0", "--data-dir", str(data), *arguments]
     with running(line, log, env, folder) as process, Server(process, log, data) as server:
         yield server
+
+
+def needs(what, there=None):
+    """Skips the tests that need a missing module or program, but never in CI."""
+    if not (find_spec(what) if there is None else there):
+        if os.environ.get("CI"):
+            pytest.fail(f"{what} is not installed")
+        pytest.skip(f"{what} is not installed", allow_module_level=True)

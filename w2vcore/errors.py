@@ -85,5 +85,9 @@ class JobCrashed(W2VError):
     code, status = "job_crashed", 500
 
 
+class GpuFailed(W2VError):
+    code, status = "gpu_failed", 500
+
+
 class BadSetup(W2VError):
     code, status = "bad_setup", 500

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import config
 from numba.core.codegen import get_host_cpu_features
+from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -25,16 +26,27 @@ def inline(function: F) -> F:
 
 
 def kernel(function: F) -> F:
-    """A function that Python calls, which releases the GIL and is cached on disk.
+    """A function that Python calls, which releases the GIL and is cached on disk."""
+    compile_ = numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)
+    return cast(F, compile_(name_variant(function)))
+
+
+def portable(function: F) -> F:
+    """A part of a kernel that CUDA kernels can call too, and so can Python in their simulator."""
+    return cast(F, register_jitable(forceinline=True, _nrt=False, error_model="numpy")(function))
+
+
+def name_variant(function: F) -> F:
+    """Gives a function a name of its own, from its constants, the CPU and the sources.
 
     numba keeps one unlocked index for all variants of a function, and notices edits to its own
-    file only. So each variant gets its own name, from its constants, the CPU and the sources.
+    file only.
     """
     constants = [cell.cell_contents for cell in function.__closure__ or ()]
     variant = repr((constants, _sources(), config.CPU_NAME, CPU_FEATURES, config.BOUNDSCHECK))
     suffix = hashlib.sha256(variant.encode()).hexdigest()[:16]
     function.__qualname__ = f"{function.__name__}_{suffix}"
-    return cast(F, numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+    return function
 
 
 @cache

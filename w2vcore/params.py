@@ -23,6 +23,7 @@ Input = Literal["text", "pairs", "conllu"]
 
 MAX_WINDOW = 10_000
 MAX_SOFTMAX_WORDS = 20_000
+MAX_CUDA_DIM = 384  # a warp holds its rows in registers
 
 _ENGLISH = "a an and as at by for from in is of on or the to was with"
 
@@ -165,8 +166,10 @@ class TrainParams(Checked):
         le=1024,
         description="Most threads to train on. Unset: the cores that this process may use.",
     )
-    backend: Literal["auto", "cpu", "numpy"] = Field(
-        "auto", description="cpu is the fast kernel, which auto takes; numpy is the slow reference."
+    backend: Literal["auto", "cpu", "cuda", "numpy"] = Field(
+        "auto",
+        description="auto takes cuda for a large job if there is a GPU, or else cpu. numpy is the"
+        " slow reference.",
     )
     input: Input | None = Field(
         None, description="What the corpus holds. Unset: conllu for .conllu files, or else text."
@@ -212,12 +215,29 @@ class TrainParams(Checked):
             rule_out("add_contexts", "it would change frozen words")
         return reasons
 
+    def beyond_cuda(self) -> list[str]:
+        """The settings that only the CPU can train with."""
+        beyond = {
+            f"algorithm={self.algorithm}": self.algorithm not in ("skipgram", "cbow"),
+            f"loss={self.loss}": self.loss != "negative",
+            f"dim over {MAX_CUDA_DIM}": self.dim > MAX_CUDA_DIM,
+            f"input={self.input}": self.input in ("pairs", "conllu"),
+            "window=all": self.window == "all",
+            "drop_rare=after": self.drop_rare == "after",
+            "subwords": self.subwords is not None,
+            "freeze": self.freeze,
+            "deterministic": self.deterministic,
+        }
+        return [setting for setting, given in beyond.items() if given]
+
     @model_validator(mode="after")
     def _sensible(self) -> Self:
         for name, reason in self.unused().items():
             value = getattr(self, name)
             if value != TrainParams.model_fields[name].default and (name, value) != _HARMLESS:
                 raise ValueError(f"{name} makes no sense here: {reason}")
+        if self.backend == "cuda" and (beyond := self.beyond_cuda()):
+            raise ValueError(f"backend=cuda cannot train with {' or '.join(beyond)}; use cpu")
         if self.input in ("pairs", "conllu") and (
             self.algorithm == "cbow" or self.loss == "softmax"
         ):

@@ -37,3 +37,4 @@ class Learned:
     loss: list[float]
     bias: Floats | Doubles | None = None  # None where it is the log of the noise distribution
     pieces: Pieces | None = None
+    gpu_failure: str | None = None  # why the CPU took over

@@ -11,7 +11,6 @@ from w2vcore.errors import Diverged, NothingToLearn
 from w2vcore.progress import Listener, Progress
 from w2vcore.training.plan import Plan
 from w2vcore.training.step import Loss
-from w2vcore.training.weights import Weights
 
 _REPORT_SECONDS = 0.1
 _MAX_NORM = 1e3  # healthy ones stay under 30
@@ -27,7 +26,7 @@ class Work:
     phases: Callable[[int], Iterable[Phase]]  # of the epoch with this number
     runs: int  # in an epoch
     threads: int
-    weights: Weights
+    longest_row: Callable[[], float]
     blind_loss: float  # about that of vectors which know nothing
 
 
@@ -91,7 +90,7 @@ def run_epochs(work: Work, plan: Plan, listener: Listener) -> list[float]:
                             check_and_report(number, epoch)
             finally:
                 epoch.stopped = True
-            if not (norm := work.weights.longest_row()) < _MAX_NORM:
+            if not (norm := work.longest_row()) < _MAX_NORM:
                 raise _diverged(plan, number, f"a vector's length reached {norm:.3g}")
             predictions += epoch.predictions
             # Sorted, so that the sum does not depend on which thread finished first.

@@ -4,12 +4,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from w2vcore.arrays import Doubles, Longs
-from w2vcore.jit import inline, kernel
+from w2vcore.jit import kernel, portable
 
 Table = NDArray[np.uint32]
 
 _U = np.uint64
 _ONE = 2**32
+_GOLDEN = _U(0x9E3779B97F4A7C15)
 
 
 def keep_probabilities(counts: Longs, sample: float) -> Doubles:
@@ -32,22 +33,39 @@ def alias_table(probabilities: Doubles) -> Table:
     return alias
 
 
-@inline
+@portable
 def random_bits(state: np.uint64) -> tuple[np.uint64, np.uint64]:
     """SplitMix64: the next state, and 64 random bits."""
-    state += _U(0x9E3779B97F4A7C15)
+    state += _GOLDEN
     bits = (state ^ state >> _U(30)) * _U(0xBF58476D1CE4E5B9)
     bits = (bits ^ bits >> _U(27)) * _U(0x94D049BB133111EB)
     return state, bits ^ bits >> _U(31)
 
 
-@inline
+@portable
+def nth_bits(seed: np.uint64, n: int) -> np.uint64:
+    """What `random_bits` gives after n draws from the seed."""
+    return random_bits(seed + _U(n) * _GOLDEN)[1]
+
+
+@portable
+def keep_entry(keep: Table, word: int) -> np.uint32:
+    """A corpus id's row in a table of chances. Boundaries and rare words share the last."""
+    return min(np.uint32(word), np.uint32(len(keep) - 1))
+
+
+@portable
+def is_kept(bits: np.uint64, keep: Table, entry: np.uint32) -> bool:
+    return bool(bits >> _U(33) < keep[entry, 0])
+
+
+@portable
 def below(bits: np.uint64, limit: int) -> np.int64:
     """A number under `limit`, from the upper half of the bits."""
     return np.int64((bits >> _U(32)) * _U(limit) >> _U(32))
 
 
-@inline
+@portable
 def from_alias(bits: np.uint64, alias: Table) -> np.uint32:
     slot = _U(below(bits, len(alias)))
     other = np.uint32(alias[slot, 1])

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 import joblib
 import numpy as np
 
+from w2vcore import gpu
 from w2vcore.arrays import Longs
+from w2vcore.errors import GpuFailed
 from w2vcore.params import TrainParams
 from w2vcore.training.noise import keep_probabilities
 
 SMALL = 1_000_000  # tokens
 _SHORTEST_RUN, _LONGEST_RUN = 1 << 11, 1 << 15
+# Tokens × epochs × dim for each thread: about 7 s on the CPU, which repays starting a GPU.
+_GPU_FROM = 4e9
 
 LEARNING_RATES = {
     ("skipgram", "negative"): 0.05,
@@ -47,6 +51,15 @@ def _small_epochs(counts: Longs, sample: float) -> int:
     return min(max(round(300 / kept.mean()), 5), 25) if len(kept) else 25
 
 
+def _backend(params: TrainParams, tokens: int, threads: int) -> str:
+    if params.backend == "cuda" and (cause := gpu.missing()):
+        raise GpuFailed(f"backend=cuda cannot run: {cause}")
+    if params.backend != "auto":
+        return params.backend
+    gains = tokens * params.dim / threads >= _GPU_FROM
+    return "cuda" if gains and not params.beyond_cuda() and not gpu.missing() else "cpu"
+
+
 def make_plan(params: TrainParams, tokens: int, counts: Longs, has_base: bool) -> Plan:
     """`counts` has the vocabulary's."""
     words = np.count_nonzero(counts)
@@ -77,7 +90,7 @@ def make_plan(params: TrainParams, tokens: int, counts: Longs, has_base: bool) -
         if params.add_contexts is None
         else params.add_contexts,
         threads=threads,
-        backend="cpu" if params.backend == "auto" else params.backend,
+        backend=_backend(params, tokens * (params.epochs or epochs), threads),
     )
 
 

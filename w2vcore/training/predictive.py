@@ -8,10 +8,12 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from w2vcore import gpu
+from w2vcore.arrays import Doubles
 from w2vcore.embeddings.data import Pieces
-from w2vcore.errors import InvalidParameter
+from w2vcore.errors import Diverged, GpuFailed, InvalidParameter
 from w2vcore.params import MAX_SOFTMAX_WORDS
-from w2vcore.training import reference
+from w2vcore.training import crowding, reference
 from w2vcore.training.base import start_from
 from w2vcore.training.cpu import positions, softmax
 from w2vcore.training.learned import Learned, Lesson
@@ -23,6 +25,8 @@ from w2vcore.training.spelling import Spelling
 from w2vcore.training.step import Loss, Step
 from w2vcore.training.weights import Weights
 
+Uses = tuple[Doubles, Doubles]
+
 BACKENDS = {"cpu": positions.make_step, "numpy": reference.make_step}
 SOFTMAX_BACKENDS = {"cpu": softmax.make_step, "numpy": reference.make_softmax_step}
 
@@ -32,8 +36,7 @@ _PULLS = {"skipgram": (3.0, 1.5), "cbow": (0.2, 0.5)}
 
 def fit(lesson: Lesson) -> Learned:
     params, plan, sampler, lexicon = lesson.params, lesson.plan, lesson.sampler, lesson.lexicon
-    full = params.loss == "softmax"
-    if full and len(sampler.kept) > MAX_SOFTMAX_WORDS:
+    if params.loss == "softmax" and len(sampler.kept) > MAX_SOFTMAX_WORDS:
         enough = lexicon.words.counts[MAX_SOFTMAX_WORDS] + 1
         raise InvalidParameter(
             f"loss=softmax takes up to {MAX_SOFTMAX_WORDS:,} words, and there are"
@@ -46,39 +49,79 @@ def fit(lesson: Lesson) -> Learned:
             lexicon.words.words, sampler.kept, params.subwords, frozen, sampler.reach
         )
     as_noise = sampler.noise * sampler.kept_contexts.sum() * sampler.negative
-    uses = (
-        (spelling.uses if spelling else sampler.kept) / plan.runs,
-        (sampler.tree.weights if sampler.tree else sampler.kept_contexts + as_noise) / plan.runs,
+    uses = (  # of each row, in an epoch
+        spelling.uses if spelling else sampler.kept,
+        sampler.tree.weights if sampler.tree else sampler.kept_contexts + as_noise,
     )
+    failure = None
+    try:
+        on_gpu = plan.backend == "cuda"
+        weights, loss = _on_gpu(lesson, uses) if on_gpu else _on_cpu(lesson, uses, spelling)
+    except (GpuFailed, Diverged) as error:
+        if not on_gpu or params.backend == "cuda":
+            raise
+        failure = error.detail if isinstance(error, GpuFailed) else "it diverged on the GPU"
+        weights, loss = _on_cpu(lesson, uses, spelling)
+
+    inputs, contexts = weights.unpad()
+    bias = None if params.loss == "negative" else np.zeros(len(sampler.noise))
+    if spelling is None:
+        return Learned(inputs, contexts, loss, bias, gpu_failure=failure)
+    pieces = Pieces(spelling.buckets, inputs[spelling.bucket_rows]) if params.subwords else None
+    return Learned(spelling.means(inputs), contexts, loss, bias, pieces)
+
+
+def _start(lesson: Lesson, uses: Uses, spelling: Spelling | None, spare: int) -> Weights:
+    weights = Weights.start((len(uses[0]), len(uses[1])), lesson.params.dim, lesson.rng, spare)
+    if lesson.base:
+        start_from(lesson.base, lesson, weights, spelling)
+    return weights
+
+
+def _on_cpu(lesson: Lesson, uses: Uses, spelling: Spelling | None) -> tuple[Weights, list[float]]:
+    params, plan, full = lesson.params, lesson.plan, lesson.params.loss == "softmax"
     # The softmax's threads are those of its matrix products.
     threads = 1 if full else plan.threads
     in_rounds = params.deterministic and threads > 1
     pulls = _PULLS[params.algorithm]
-    replicas = Replicas.plan(uses, pulls, 1 if in_rounds else threads)
-    sizes = len(uses[0]), len(uses[1])
-    weights = Weights.start(sizes, params.dim, lesson.rng, replicas.spare_rows)
-    if lesson.base:
-        start_from(lesson.base, lesson, weights, spelling)
+    in_a_run = uses[0] / plan.runs, uses[1] / plan.runs
+    replicas = Replicas.plan(in_a_run, pulls, 1 if in_rounds else threads)
+    weights = _start(lesson, uses, spelling, replicas.spare_rows)
 
-    backend = (SOFTMAX_BACKENDS if full else BACKENDS)[plan.backend]
+    backend = (SOFTMAX_BACKENDS if full else BACKENDS)[plan.backend.replace("cuda", "cpu")]
     make_step = partial(backend, cbow=params.algorithm == "cbow")
-    runs = Runs(lesson.ids, sampler, spelling, plan, lesson.rng)
+    runs = Runs(lesson.ids, lesson.sampler, spelling, plan, lesson.rng)
     if in_rounds:
         phases: Callable[[int], Iterator[Phase]]
         phases = Rounds(runs, weights, make_step, pulls, threads).phases
     else:
         steps = [replicas.wrap(make_step(weights), weights, thread) for thread in range(threads)]
         phases = partial(_without_locks, runs, steps)
-    work = Work(phases, runs.count, threads, weights, math.log(sizes[1] if full else 2))
+    blind = math.log(weights.sizes[1] if full else 2)
+    work = Work(phases, runs.count, threads, weights.longest_row, blind)
     with threadpool_limits(plan.threads, "blas") if full else nullcontext():
-        loss = run_epochs(work, plan, lesson.listener)
+        return weights, run_epochs(work, plan, lesson.listener)
 
-    inputs, contexts = weights.unpad()
-    bias = None if params.loss == "negative" else np.zeros(len(sampler.noise))
-    if spelling is None:
-        return Learned(inputs, contexts, loss, bias)
-    pieces = Pieces(spelling.buckets, inputs[spelling.bucket_rows]) if params.subwords else None
-    return Learned(spelling.means(inputs), contexts, loss, bias, pieces)
+
+def _on_gpu(lesson: Lesson, uses: Uses) -> tuple[Weights, list[float]]:
+    params, plan, sampler = lesson.params, lesson.plan, lesson.sampler
+    weights, cbow = _start(lesson, uses, None, 0), params.algorithm == "cbow"
+    runs = Runs(lesson.ids, sampler, None, plan, lesson.rng)
+    warps = crowding.warps_for(kept := sampler.kept.sum())
+    shares = [
+        crowding.shares(each / kept, pull * plan.learning_rate, warps)
+        for each, pull in zip(uses, _PULLS[params.algorithm], strict=True)
+    ]
+    with gpu.guarded():
+        from w2vcore.training import device, trial  # they need the extra `gpu`
+
+        trial.check(sampler, params.dim, cbow)
+        held = device.DeviceWeights(weights, shares, cbow)
+        feed = device.Feed(runs, sampler, held, warps)
+    work = Work(feed.phases, feed.launches, 1, held.longest_row, math.log(2))
+    loss = run_epochs(work, plan, lesson.listener)
+    held.bring_back()
+    return weights, loss
 
 
 def _without_locks(runs: Runs, steps: list[Step], epoch: int) -> Iterator[Phase]:

@@ -97,7 +97,7 @@ def _targets(samples: Samples, p: int, cbow: bool) -> Iterator[tuple[Matrix, Mat
         live = labels | (targets != targets[0])
     else:
         labels, live = samples.codes[p, 0] >> steps & 1 == 1, steps < samples.codes[p, 1]
-    size = targets_per_update(samples, cbow)
+    size = targets_per_update(len(targets), cbow, samples.codes is not None)
     for t in range(0, len(targets), size):
         part = t + np.flatnonzero(live[t : t + size])
         yield targets[part], labels[part]

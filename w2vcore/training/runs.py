@@ -33,7 +33,7 @@ class Runs:
         self._ids, self._sampler, self._spelling = ids, sampler, spelling
         self._plan, self._rng = plan, rng
         self._edges = sampler.cut(ids, plan.runs)
-        self.count = plan.runs
+        self.count, self.longest = plan.runs, int(np.diff(self._edges).max())
 
     def of_epoch(self, epoch: int) -> Iterator[Run]:
         """In a new order each time, so that a sorted file trains as well as a mixed one."""
@@ -44,14 +44,17 @@ class Runs:
             )
             yield Run(int(number), int(seeds[i]), rate)
 
-    def draw(self, run: Run) -> Samples:
+    def ids_of(self, run: Run) -> Ids:
         start, end = self._edges[run.number : run.number + 2]
-        samples = self._sampler.draw(self._ids[start:end], run.seed)
+        return self._ids[start:end]
+
+    def draw(self, run: Run) -> Samples:
+        samples = self._sampler.draw(self.ids_of(run), run.seed)
         return self._spelling.spell(samples) if self._spelling else samples
 
     def most_rows(self) -> tuple[int, int]:
         """The most input and output rows that one run can touch."""
-        tokens, tree = int(np.diff(self._edges).max()), self._sampler.tree
+        tokens, tree = self.longest, self._sampler.tree
         inputs = int(np.diff(self._spelling.starts).max()) if self._spelling else 1
         return tokens * inputs, tokens * (
             tree.paths.shape[1] if tree else 1 + self._sampler.negative

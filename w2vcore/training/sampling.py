@@ -9,12 +9,12 @@ import numpy as np
 
 from w2vcore.arrays import Floats, Ids, Longs
 from w2vcore.corpus.interning import BOUNDARY
-from w2vcore.jit import inline, kernel
+from w2vcore.jit import kernel
 from w2vcore.params import TrainParams
 from w2vcore.training import noise
 from w2vcore.training.huffman import Tree
 from w2vcore.training.lexicon import Lexicon, Side
-from w2vcore.training.noise import Table, below, from_alias, random_bits
+from w2vcore.training.noise import Table, below, from_alias, is_kept, keep_entry, random_bits
 
 _U = np.uint64
 
@@ -60,12 +60,15 @@ class Sampler:
         self.whole_lines = params.window == "all"
         self.reach = MOST_PARTNERS if params.window == "all" else params.window
         # A table of counts weighs by distance instead of drawing window sizes.
-        dynamic = params.dynamic_window and predictive
-        self._windows = _WHOLE if self.whole_lines else _DYNAMIC if dynamic else _FIXED
+        self.dynamic = params.dynamic_window and predictive
+        self._windows = _WHOLE if self.whole_lines else _DYNAMIC if self.dynamic else _FIXED
         self._gaps = params.drop_rare == "after"
-        self._keep = _keep_table(words, sample)
+        self.keep = _keep_table(words, sample)
         self._keep_contexts = _keep_table(contexts, sample) if lexicon.paired else None
-        self._alias = noise.alias_table(self.noise)
+        self.alias = noise.alias_table(self.noise)
+        # How far apart the positions that share a draw of noise are, and how many they are.
+        uses = NOISE_USES if len(self.alias) > _CACHED_WORDS else 1
+        self.noise_reuse = max(32, 2 * self.reach + 1), uses
 
     def cut(self, ids: Ids, runs: int) -> Longs:
         """The edges of about equal runs: at the next line, unless that is far away."""
@@ -78,22 +81,21 @@ class Sampler:
         """The samples for a run of the corpus. The same seed draws the same ones."""
         words, lines, places = np.empty((3, len(ids)), np.int32)
         if self._keep_contexts is None:
-            count, state = _subsample(ids, self._keep, self._gaps, _U(seed), words, lines, places)
+            count, state = _subsample(ids, self.keep, self._gaps, _U(seed), words, lines, places)
             windows = np.empty((count, 2), np.int32)
             shape = self.reach, self._windows, self._gaps
             state = _draw_windows(words, lines, places, *shape, _U(state), windows)
             real = words
         else:
             windows, real = np.empty((len(ids), 2), np.int32), lines
-            tables = self._keep, self._keep_contexts
+            tables = self.keep, self._keep_contexts
             count, state = _take_pairs(ids, *tables, _U(seed), words, real, places, windows)
         words, windows, real, places = words[:count], windows[:count], real[:count], places[:count]
         if self.tree:
             paths, codes = self.tree.paths.take(real, axis=0), self.tree.codes.take(real, axis=0)
             return Samples(words, windows, paths, self.reach, places, codes)
         targets = np.empty((count, 1 + self.negative), np.int32)
-        uses = NOISE_USES if len(self._alias) > _CACHED_WORDS else 1
-        _draw_noise(real, self._alias, max(32, 2 * self.reach + 1), uses, _U(state), targets)
+        _draw_noise(real, self.alias, *self.noise_reuse, _U(state), targets)
         return Samples(words, windows, targets, self.reach, places)
 
 
@@ -116,11 +118,6 @@ def _snap(ids: Ids, edges: Longs, furthest: int) -> None:
             edges[e] = i
 
 
-@inline
-def _entry(keep: Table, word: int) -> np.uint32:
-    return min(np.uint32(word), np.uint32(len(keep) - 1))
-
-
 @kernel
 def _subsample(
     ids: Ids, keep: Table, gaps: bool, state: np.uint64, words: Ids, lines: Ids, places: Ids
@@ -129,10 +126,10 @@ def _subsample(
     count, line, place = _U(0), 0, 0
     for word in ids:
         state, bits = random_bits(state)
-        entry = _entry(keep, word)
+        entry = keep_entry(keep, word)
         line += word < 0
         words[count], lines[count], places[count] = keep[entry, 1], line, place
-        kept = bits >> _U(33) < keep[entry, 0]
+        kept = is_kept(bits, keep, entry)
         count += _U(kept)
         place += kept | (gaps & (keep[entry, 0] == 0))
     return np.int64(count), state  # type: ignore[return-value]
@@ -188,8 +185,8 @@ def _take_pairs(
     p = 0
     for i in range(len(ids) - 1):
         state, bits = random_bits(state)
-        word, context = _entry(keep, ids[i]), _entry(keep_contexts, ids[i + 1])
-        if bits >> _U(33) < keep[word, 0] and bits & _U(2**31 - 1) < keep_contexts[context, 0]:
+        word, context = keep_entry(keep, ids[i]), keep_entry(keep_contexts, ids[i + 1])
+        if is_kept(bits, keep, word) and bits & _U(2**31 - 1) < keep_contexts[context, 0]:
             for q in (p, p + 1):
                 words[q], real[q], places[q] = keep[word, 1], keep_contexts[context, 1], q
                 windows[q, 0], windows[q, 1] = p, q + 1

@@ -35,12 +35,11 @@ class Loss(NamedTuple):
 Step = Callable[[Samples, float], Loss]
 
 
-def targets_per_update(samples: Samples, cbow: bool) -> int:
+def targets_per_update(targets: int, cbow: bool, tree: bool = False) -> int:
     """The size that cuts a word and its noise into the fewest updates, as evenly as it can."""
     most = 2 * MAX_TARGETS if cbow else MAX_TARGETS
-    if samples.codes is not None:
+    if tree:
         return most
-    targets = int(samples.targets.shape[1])
     updates = -(-targets // most)
     return -(-targets // updates)
 

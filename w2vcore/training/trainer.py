@@ -1,7 +1,7 @@
 """From an encoded corpus to trained embeddings, by any algorithm."""
 
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -68,6 +68,9 @@ def fit(
     found = [*summary.warnings, *warnings(corpus.counts, seen, base is not None)]
     if lost := len(counts) - len(order):
         found.append(f"words left out, as no context is typical of them: {lost:,}")
+    if learned.gpu_failure:
+        plan = replace(plan, backend="cpu")
+        found.append(f"trained on the CPU, because {learned.gpu_failure}")
     # A slice, where nothing moves, so that the matrices are not copied.
     rows = slice(None) if np.array_equal(order, np.arange(len(counts))) else order
     words = tuple(lexicon.words.words[row] for row in order.tolist())

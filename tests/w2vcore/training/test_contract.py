@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.harness import make_sampler
+from tests.harness import SIMULATED, make_sampler, on_gpu
 from w2vcore.params import SubwordParams
 from w2vcore.training import predictive, reference
 from w2vcore.training.counts import glove
@@ -59,14 +59,24 @@ def test_a_reference_step_is_the_gradient_of_its_loss(cbow, loss):
     check_gradients(lambda: make(start, cbow)(samples, 0).total, start.both, gradients)
 
 
-@pytest.mark.parametrize("backend", ["cpu", "numpy"])
+def make_step(backend, weights, params):
+    cbow = "cbow" in params.values()
+    if backend == "cuda":
+        from w2vcore.training import device
+
+        return device.make_step(weights, cbow)
+    backends = predictive.SOFTMAX_BACKENDS if "softmax" in params.values() else predictive.BACKENDS
+    return backends[backend](weights, cbow)
+
+
+@pytest.mark.parametrize("backend", ["cpu", "numpy", pytest.param("cuda", marks=on_gpu)])
 def test_one_pair_moves_as_the_formula_says(backend):
     weights = Weights.start((3, 3), 1, np.random.default_rng(0))
     weights.inputs[:, 0], weights.outputs[:, 0] = [9, 2, 9], [0.5, 9, -1]
     # Word 0 has word 1 as its context, and word 2 as noise. Word 1 has no context.
     arrays = [0, 1], [[0, 2], [1, 2]], [[0, 2], [1, 2]]
     samples = Samples(*(np.array(each, np.int32) for each in arrays), reach=1)
-    loss = predictive.BACKENDS[backend](weights, cbow=False)(samples, 0.1)
+    loss = make_step(backend, weights, {})(samples, 0.1)
     real, noise = 1 / (1 + np.exp(-1)), 1 / (1 + np.exp(2))
     assert loss == pytest.approx((-np.log(real) - np.log(1 - noise), 2), rel=1e-5)
     assert weights.inputs[:, 0] == pytest.approx([9, 2 + 0.1 * ((1 - real) * 0.5 + noise), 9])
@@ -111,9 +121,31 @@ def check_same_change(start, got, wanted):
     seed=st.integers(0, 2**32),
 )
 def test_the_kernel_matches_the_reference(dim, params, words, window, size, seed):
+    check_contract("cpu", 120, dim, params, words, window, size, seed)
+
+
+@on_gpu
+@pytest.mark.parametrize("algorithm", ["skipgram", "cbow"])
+@pytest.mark.parametrize(
+    ("dim", "negative", "words", "window", "size", "tokens"),
+    [
+        (100, 5, 5, 2, 1.0, 6),
+        (3, 1, 2, 30, 60.0, 13),
+        (40, 6, 300, 1, 0.01, 5),
+        (7, 18, 5, 1, 1, 4),
+    ],
+)
+def test_the_cuda_kernel_follows_the_reference(
+    algorithm, dim, negative, words, window, size, tokens
+):
+    params = {"algorithm": algorithm, "negative": negative}
+    check_contract("cuda", tokens if SIMULATED else 500, dim, params, words, window, size, seed=1)
+
+
+def check_contract(backend, tokens, dim, params, words, window, size, seed):
     rng = np.random.default_rng(seed)
     sampler = make_sampler(10**6 // np.arange(1, words + 1), window=window, **params)
-    ids = np.where(rng.random(120) < 0.05, -1, rng.integers(words, size=120)).astype(np.int32)
+    ids = np.where(rng.random(tokens) < 0.05, -1, rng.integers(words, size=tokens)).astype(np.int32)
     samples, rows = sampler.draw(ids, seed), words
     if params.get("subwords"):
         names = tuple(f"aaaa{i}" for i in range(words))
@@ -124,10 +156,9 @@ def test_the_kernel_matches_the_reference(dim, params, words, window, size, seed
     before = random_weights(rng, (rows, words), dim, size)
     rate = 0.002 / max(size, 1)  # small enough that rounding errors do not grow
 
-    backends = predictive.SOFTMAX_BACKENDS if "softmax" in params.values() else predictive.BACKENDS
-    ours, theirs, cbow = copy.deepcopy(before), copy.deepcopy(before), "cbow" in params.values()
-    loss = backends["cpu"](ours, cbow)(samples, rate)
-    expected = backends["numpy"](theirs, cbow)(samples, rate)
+    ours, theirs = copy.deepcopy(before), copy.deepcopy(before)
+    loss = make_step(backend, ours, params)(samples, rate)
+    expected = make_step("numpy", theirs, params)(samples, rate)
     assert loss.predictions == expected.predictions > 0
     assert loss.total == pytest.approx(expected.total, rel=1e-4)
     for start, got, wanted in zip(before.both, ours.both, theirs.both, strict=True):

@@ -75,7 +75,7 @@ def fit(lesson: Lesson) -> Learned:
         for shift in rng.permutation(grid):
             yield [partial(train, i * grid + (i + shift) % grid) for i in range(grid)]
 
-    work = Work(phases, grid * grid, plan.threads, weights, blind)
+    work = Work(phases, grid * grid, plan.threads, weights.longest_row, blind)
     loss = run_epochs(work, plan, lesson.listener)
     return Learned(*weights.unpad(), loss, biases[1][:, 0])
 

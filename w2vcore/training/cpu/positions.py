@@ -42,7 +42,7 @@ def make_step(weights: Weights, cbow: bool) -> Step:
         tree = samples.codes is not None
         targets = 0 if tree else samples.targets.shape[1]
         kind = cbow, tree, samples.starts is not None
-        train = _compile(width, stride, targets, targets_per_update(samples, cbow), *kind)
+        train = _compile(width, stride, targets, targets_per_update(targets, cbow, tree), *kind)
         drawn = words, samples.windows, samples.targets, samples.codes if tree else _NO_CODES
         return Loss(*train(inputs, weights.outputs, *drawn, ring, rate, *scratch))
 

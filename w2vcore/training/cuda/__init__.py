@@ -1,0 +1,1 @@
+"""Kernels for NVIDIA GPUs. Only a job that trains on one imports them."""
