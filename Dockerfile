@@ -11,9 +11,11 @@ COPY worker worker
 COPY app app
 RUN uv sync --frozen --no-dev --extra demo --no-editable
 
-FROM python:3.12-slim-bookworm
+FROM build AS build-gpu
+RUN uv sync --frozen --no-dev --extra demo --extra gpu --no-editable
+
+FROM python:3.12-slim-bookworm AS base
 RUN useradd --uid 10001 --create-home w2v && install --directory --owner w2v --mode 700 /data
-COPY --from=build /opt/w2v /opt/w2v
 # Kernels are compiled for the CPU that they run on, so they are cached on the volume.
 ENV PATH=/opt/w2v/bin:$PATH W2V_DATA_DIR=/data NUMBA_CACHE_DIR=/data/kernels PYTHONUNBUFFERED=1
 USER 10001
@@ -21,3 +23,11 @@ WORKDIR /data
 EXPOSE 8000
 # On its own the image needs W2V_API_KEY: it refuses to listen without one.
 CMD ["w2v", "up", "--host", "0.0.0.0"]
+
+# CUDA's libraries come as wheels, and the driver from the NVIDIA Container Toolkit.
+FROM base AS gpu
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility CUPY_CACHE_DIR=/data/kernels/cupy
+COPY --from=build-gpu /opt/w2v /opt/w2v
+
+FROM base AS cpu
+COPY --from=build /opt/w2v /opt/w2v

@@ -23,7 +23,7 @@ def data_files() -> list[Path]:
 
 
 def submit_once(service: Service) -> None:
-    if jobs.newest(service.store, "queued", "running", "succeeded", name=DEMO):
+    if jobs.newest(service.store, "queued", "running", "succeeded", name=DEMO, kinds=["train"]):
         return
     corpus = corpora.add(service.store, [("webster.txt", text())], "utf-8")
     service.submit(DEMO, corpus.id, params={"epochs": _EPOCHS}, promote=True)

@@ -11,7 +11,7 @@ from w2vcore.errors import BadModel, NoModel
 from worker.settings import Settings
 from worker.store import jobs, models
 from worker.store.database import Store
-from worker.store.jobs import Job
+from worker.store.jobs import Job, Queue
 from worker.store.models import Version
 from worker.sweeper import Sweeper
 
@@ -26,8 +26,15 @@ class Service:
         # Folders never change and their names are never reused, so nothing here goes stale.
         self._load = lru_cache(_OPEN_MODELS)(w2vcore.load)
 
-    def submit(self, name: str, corpus: str | None, **request: Any) -> Job:
-        job = jobs.submit(self.store, name, corpus, request)
+    def submit(
+        self,
+        name: str,
+        corpus: str | None,
+        kind: str = "train",
+        queue: Queue = "training",
+        **request: Any,
+    ) -> Job:
+        job = jobs.submit(self.store, name, corpus, request, kind, queue)
         self.sweeper.job_added()
         return job
 

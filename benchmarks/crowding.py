@@ -27,16 +27,18 @@ def lockstep(inputs, outputs, shares, words, windows, targets, rate, warps, cbow
     """For windows of up to 5, and up to 5 noise words: one update at each position."""
     count, dim, loss, predictions = len(words), inputs.shape[1], 0.0, 0
     changes, used = np.zeros((warps, 16, dim), np.float32), np.zeros((warps, 16), np.int32)
-    hidden, matrices = np.zeros(dim, np.float32), (inputs, outputs)
+    hidden = np.zeros(dim, np.float32)
     for turn in range(-(-count // warps)):
         used[:] = -1
         for w in range(warps):
             p = count * w // warps + turn
             if p >= count * (w + 1) // warps or windows[p, 1] - windows[p, 0] < 2:
                 continue
-            first, size = windows[p, 0], windows[p, 1] - windows[p, 0] - 1
+            first, size = windows[p, 0], np.int64(windows[p, 1] - windows[p, 0] - 1)
             change, rows = changes[w], used[w]
-            change[:size], change[10:], hidden[:] = 0, 0, 0
+            change[:size] = 0
+            change[10:] = 0
+            hidden[:] = 0
             for q in range(size):
                 rows[q] = words[first + q + (first + q >= p)]
                 for d in range(dim if cbow else 0):
@@ -62,7 +64,8 @@ def lockstep(inputs, outputs, shares, words, windows, targets, rate, warps, cbow
         for w in range(warps):
             for i in range(16):
                 if (word := used[w, i]) >= 0:
-                    share, line = shares[i // 10][word], matrices[i // 10][word]
+                    share = shares[0][word] if i < 10 else shares[1][word]
+                    line = inputs[word] if i < 10 else outputs[word]
                     for d in range(dim):
                         line[d] += share * changes[w, i, d]
     return loss, predictions

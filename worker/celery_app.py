@@ -3,18 +3,22 @@
 Since a message names no job, one that is lost, late or delivered twice does no harm.
 """
 
-from typing import Any
+from contextlib import closing, nullcontext
+from typing import Any, get_args
 
 from celery import Celery, signals
 from kombu.exceptions import OperationalError
 from kombu.transport.sqlalchemy import Transport as SqlTransport
 
+from w2vcore import gpu
 from w2vcore.errors import BadSetup
 from worker.runner import Runner
 from worker.settings import Settings
+from worker.store import presence
 from worker.store.database import Store, sqlite_url
+from worker.store.jobs import Queue
 
-_TASK, _QUEUE = "w2v.wake", "training"
+_TASK = "w2v.wake"
 
 # The default is a second, and as a transport option it would be passed on to SQLAlchemy.
 SqlTransport.polling_interval = 0.05
@@ -27,7 +31,6 @@ def connect(store: Store, settings: Settings) -> Any:
         broker_url=url or "sqla+" + sqlite_url(store.root / "broker.db"),
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
-        task_default_queue=_QUEUE,
         task_ignore_result=True,
         task_publish_retry=False,  # the sweeper does that
         worker_prefetch_multiplier=1,
@@ -36,12 +39,13 @@ def connect(store: Store, settings: Settings) -> Any:
     )
     if not url:
         with store.setup_lock(), app.connection_for_write() as connection:
-            app.amqp.queues[_QUEUE](connection.default_channel).declare()
+            for queue in get_args(Queue):
+                app.amqp.queues[queue](connection.default_channel).declare()
     return app
 
 
-def wake(app: Any) -> None:
-    app.send_task(_TASK)
+def wake(app: Any, queue: Queue) -> None:
+    app.send_task(_TASK, queue=queue)
 
 
 def check(store: Store, settings: Settings) -> None:
@@ -52,9 +56,11 @@ def check(store: Store, settings: Settings) -> None:
         raise BadSetup(f"the broker does not answer: {error}") from None
 
 
-def work(store: Store, settings: Settings, quiet: bool) -> None:
+def work(store: Store, settings: Settings, queue: Queue, quiet: bool) -> None:
     """Be a Celery worker until SIGTERM or Ctrl-C, which put a running job back in the queue."""
-    runner = Runner(store, settings)
+    with_gpu = queue == "training" and not gpu.missing()
+    queues: list[Queue] = [queue, "gpu"] if with_gpu else [queue]
+    runner = Runner(store, queues)
     app = connect(store, settings)
 
     def drain() -> None:
@@ -62,16 +68,16 @@ def work(store: Store, settings: Settings, quiet: bool) -> None:
 
     app.task(drain, name=_TASK, shared=False)
     signals.worker_shutting_down.connect(lambda **_: runner.stopping.set(), weak=False)
-    try:
+    offer = presence.offering_gpu(store, settings.silence_seconds) if with_gpu else nullcontext()
+    with closing(runner), offer:
         # One at a time, since a training uses every core; and it has a process of its own.
         app.Worker(
             pool="solo",
             concurrency=1,
+            queues=queues,
             quiet=True,
             loglevel="WARNING" if quiet else "INFO",
             without_mingle=True,
             without_gossip=True,
             without_heartbeat=True,
         ).start()
-    finally:
-        runner.close()

@@ -1,21 +1,23 @@
-"""The process that runs one job: a spec comes in on stdin, and JSON lines go out on stdout.
+"""The process that runs one job: its record comes in on stdin, and JSON lines go out on stdout.
 
-It never touches the database, and its memory goes back to the system when it ends.
+Its memory goes back to the system when it ends.
 """
 
 import json
 import os
 import sys
-from dataclasses import asdict
+from importlib import import_module
 from typing import Any
 
 from w2vcore.errors import StorageFailed, TooLarge, W2VError
 from worker import tether
-from worker.jobs import train
-from worker.jobs.spec import TrainSpec
+from worker.jobs.work import Work
+from worker.settings import Settings
+from worker.store.database import Store
+from worker.store.jobs import Job
 
 
-def main() -> None:
+def main(queue: str, data_dir: str) -> None:
     # Whatever a library prints goes to stderr, so that stdout has nothing but messages.
     messages = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
@@ -24,12 +26,17 @@ def main() -> None:
         messages.write(json.dumps(message) + "\n")
 
     os.nice(5)  # queries come first
-    train.warm_up()
+    settings = Settings.read(data_dir=data_dir)
+    store = Store.connect(settings)
+    if queue == "training":
+        import_module("worker.jobs.train").warm_up()
     if not (line := sys.stdin.buffer.readline()):
         return
     tether.when_cut(lambda: os._exit(1))
+    work = Work(settings, store, Job.model_validate_json(line), lambda now: send(report=now))
     try:
-        train.run(TrainSpec.model_validate_json(line), lambda now: send(progress=asdict(now)))
+        work.scratch.mkdir()
+        import_module(f"worker.jobs.{work.job.kind}").run(work)
     except W2VError as error:
         send(error=error.problem())
     except MemoryError:
@@ -41,4 +48,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -1,4 +1,4 @@
-"""Claims jobs and sees each through: heartbeat, cancellation, publishing and clearing up."""
+"""Claims jobs and sees each through: heartbeat, cancellation, failure and clearing up."""
 
 import json
 import logging
@@ -7,18 +7,15 @@ import signal
 import subprocess
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import IO, Any
 
-from w2vcore import Progress
-from w2vcore.embeddings.folder import read_manifest
-from w2vcore.errors import JobCrashed, W2VError
+from w2vcore.errors import JobCrashed
 from worker import tether
-from worker.jobs.spec import TrainSpec
-from worker.settings import Settings
-from worker.store import corpora, jobs, models
+from worker.store import jobs
 from worker.store.database import Store
-from worker.store.jobs import Attempt, Job
+from worker.store.jobs import Job, Queue
 
 log = logging.getLogger(__name__)
 
@@ -28,37 +25,37 @@ _BEAT_SECONDS = 0.2
 class Runner:
     """Keeps the next job's process waiting, since its imports take longer than a small job."""
 
-    def __init__(self, store: Store, settings: Settings) -> None:
-        self._store, self._settings = store, settings
-        self._child = _start_child()
+    def __init__(self, store: Store, queues: Sequence[Queue]) -> None:
+        self._store, self._queues = store, queues
+        self._child = self._start_child()
         self.stopping = threading.Event()
 
     def drain(self) -> None:
         """Run queued jobs, oldest first, until there is none."""
-        while not self.stopping.is_set() and (job := jobs.claim(self._store)):
+        while not self.stopping.is_set() and (job := jobs.claim(self._store, self._queues)):
             if self._child.poll() is not None:
-                self._child = _start_child()
-            attempt = Attempt(job.id, job.attempt)
+                self._child = self._start_child()
             try:
-                self._run(job, attempt)
-            except W2VError as error:
-                jobs.fail(self._store, attempt, {"error": error.problem()})
+                self._run(job)
             finally:
-                # After any other error the job goes silent, and the sweeper takes it up.
+                # After an error here the job goes silent, and the sweeper takes it up.
                 self.close()
-                jobs.clear_up(self._store, attempt)
+                jobs.clear_up(self._store, job.held)
             log.info("job %s: %s", job.id, jobs.get(self._store, job.id).status)
             if not self.stopping.is_set():
-                self._child = _start_child()
+                self._child = self._start_child()
 
     def close(self) -> None:
         self._child.kill()
         self._child.wait()
 
-    def _run(self, job: Job, attempt: Attempt) -> None:
-        store, spec = self._store, self._spec(job, attempt)
+    def _start_child(self) -> "subprocess.Popen[bytes]":
+        arguments = self._queues[0], str(self._store.root)
+        return tether.start("worker.child", *arguments, stdout=subprocess.PIPE)
+
+    def _run(self, job: Job) -> None:
         messages: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
-        talk = self._child.stdin, self._child.stdout, spec, messages
+        talk = self._child.stdin, self._child.stdout, job, messages
         threading.Thread(target=_converse, args=talk, daemon=True).start()
         report: dict[str, Any] = {}
         due = 0.0
@@ -66,66 +63,36 @@ class Runner:
             message: dict[str, Any] = {}
             with suppress(queue.Empty):
                 message = messages.get(timeout=_BEAT_SECONDS)
-            if "progress" in message:
-                report |= _report(Progress(**message["progress"]))
+            if "report" in message:
+                report = message["report"]
             elif "done" in message:
-                models.publish(store, job, read_manifest(spec.out), report)
                 return
             elif message:
                 error = message.get("error") or _crash(self._child.wait()).problem()
-                jobs.fail(store, attempt, report | {"error": error})
+                jobs.fail(self._store, job.held, report | {"error": error})
                 return
             if time.monotonic() >= due:
-                if not jobs.heartbeat(store, attempt, report):
+                if not jobs.heartbeat(self._store, job.held, report):
                     return
                 due = time.monotonic() + _BEAT_SECONDS
-        jobs.give_back(store, attempt)
-
-    def _spec(self, job: Job, attempt: Attempt) -> TrainSpec:
-        store = self._store
-        corpus = corpora.get(store, job.corpus) if job.corpus else None
-        return TrainSpec(
-            files=corpora.files_of(store, corpus)
-            if corpus
-            else [corpora.file_under(self._settings.corpus_root, job.path or "")],
-            kind=corpus.kind if corpus else "text",
-            encoding=corpus.encoding if corpus else None,
-            params=job.params,
-            base=store.model_folder(models.resolve(store, job.base).folder) if job.base else None,
-            # A file under the corpus root may change, so it is read anew each time.
-            cache=store.corpus_folder(corpus.id) if corpus else None,
-            scratch=store.scratch_folder(attempt.folder),
-            out=store.model_folder(attempt.folder),
-        )
-
-
-def _start_child() -> "subprocess.Popen[bytes]":
-    return tether.start("worker.child", stdout=subprocess.PIPE)
+        jobs.give_back(self._store, job.held)
 
 
 def _converse(
-    stdin: IO[bytes], stdout: IO[bytes], spec: TrainSpec, messages: "queue.SimpleQueue[Any]"
+    stdin: IO[bytes], stdout: IO[bytes], job: Job, messages: "queue.SimpleQueue[Any]"
 ) -> None:
     with suppress(BrokenPipeError, ValueError), stdin, stdout:
-        stdin.write(spec.model_dump_json().encode() + b"\n")
+        stdin.write(job.model_dump_json().encode() + b"\n")
         stdin.flush()
         for line in stdout:
             messages.put(json.loads(line))
     messages.put({"ended": True})
 
 
-def _report(progress: Progress) -> dict[str, Any]:
-    report = {"stage": progress.stage, "progress": progress.overall}
-    if progress.stage != "training":
-        return report
-    fields = "epoch", "loss", "words_per_second", "eta_seconds"
-    return report | {name: getattr(progress, name) for name in fields}
-
-
 def _crash(status: int) -> JobCrashed:
     if status == -signal.SIGKILL:
         return JobCrashed(
-            "the training process was killed, which usually means that memory ran out; raise"
+            "the job's process was killed, which usually means that memory ran out; raise"
             " min_count, lower dim, or give the worker more"
         )
-    return JobCrashed(f"the training process ended with status {status}; see the worker's log")
+    return JobCrashed(f"the job's process ended with status {status}; see the worker's log")

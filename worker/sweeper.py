@@ -38,9 +38,10 @@ class Sweeper:
             try:
                 if jobs.recover(self._store, self._silence) or news:
                     wait, due = _FIRST_WAIT, 0.0
-                if time.monotonic() >= due and jobs.newest(self._store, "queued", limit=1):
+                if time.monotonic() >= due and (waiting := jobs.waiting_queues(self._store)):
                     wait, due = min(2 * wait, _LONGEST_WAIT), time.monotonic() + wait
-                    celery_app.wake(self._celery)
+                    for name in waiting:
+                        celery_app.wake(self._celery, name)
             except Exception as error:
                 log.warning("queued jobs wait for the broker or the database: %s", error)
             news = None

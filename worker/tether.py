@@ -1,11 +1,15 @@
 """Child processes that cannot outlive their parent, even one that is killed."""
 
+import logging
 import os
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
+
+log = logging.getLogger(__name__)
 
 
 def start(module: str, *arguments: str, **options: Any) -> "subprocess.Popen[bytes]":
@@ -17,6 +21,31 @@ def start(module: str, *arguments: str, **options: Any) -> "subprocess.Popen[byt
         start_new_session=True,  # Ctrl-C goes to the parent alone, which ends things in order
         **options,
     )
+
+
+@contextmanager
+def kept(module: str, *arguments: str, **options: Any) -> Iterator[None]:
+    """A process that is started again if it dies."""
+    stopping = threading.Event()
+
+    def keep() -> None:
+        process = start(module, *arguments, **options)
+        while not stopping.wait(1):
+            if process.poll() is not None:
+                log.warning("%s ended (%s); restarting it", arguments[0], process.returncode)
+                process = start(module, *arguments, **options)
+        try:
+            process.communicate(timeout=10)  # closes its stdin, which tells it to stop
+        except subprocess.TimeoutExpired:
+            process.kill()
+
+    keeper = threading.Thread(target=keep, daemon=True)
+    keeper.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        keeper.join()
 
 
 def when_cut(action: Callable[[], object]) -> None:

@@ -3,10 +3,13 @@
 import os
 import signal
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
+
+from worker import tether
 
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")]
@@ -43,10 +46,10 @@ def worker(
     check: Annotated[
         bool, typer.Option("--check", help="Only test that the database and the broker answer.")
     ] = False,
-    embedded: Annotated[bool, typer.Option("--embedded", hidden=True)] = False,
+    embedded: Annotated[Literal["training", "short"] | None, typer.Option(hidden=True)] = None,
 ) -> None:
-    """Run a Celery worker alone."""
-    from worker import celery_app, tether
+    """Run a worker alone: one training at a time, and one short job beside it."""
+    from worker import celery_app
     from worker.settings import Settings
     from worker.store.database import Store
 
@@ -57,4 +60,9 @@ def worker(
         return
     if embedded:
         tether.when_cut(lambda: os.kill(os.getpid(), signal.SIGTERM))
-    celery_app.work(store, settings, quiet=embedded)
+    with nullcontext() if embedded else embedded_worker("short", store.root):
+        celery_app.work(store, settings, embedded or "training", quiet=bool(embedded))
+
+
+def embedded_worker(queue: str, root: Path) -> AbstractContextManager[None]:
+    return tether.kept("app.cli", "worker", "--embedded", queue, "--data-dir", str(root))

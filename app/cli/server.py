@@ -2,21 +2,18 @@
 
 import signal
 import socket
-import subprocess
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 
 import uvicorn
 
 from app import demo
 from app.cli import output, watch
+from app.cli.serve import embedded_worker
 from app.guard import is_local
 from app.main import create_app
 from app.service import Service
 from w2vcore.errors import BadSetup
-from worker import tether
 from worker.settings import Settings
 
 
@@ -36,8 +33,8 @@ def serve(
         listener = stack.enter_context(_listen(host, port))
         service = Service(settings)
         stack.callback(service.sweeper.stop)
-        if with_worker:
-            stack.enter_context(_worker(service))
+        for queue in ("training", "short") if with_worker else ():
+            stack.enter_context(embedded_worker(queue, service.store.root))
         shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         url = f"http://{f'[{shown}]' if ':' in shown else shown}:{listener.getsockname()[1]}"
         output.out.print(f"Serving on {url} (manual: {url}/docs), data in {service.store.root}")
@@ -56,29 +53,3 @@ def _listen(host: str, port: int) -> socket.socket:
         raise BadSetup(
             f"cannot listen: {error.strerror}; choose another --port or --host"
         ) from None
-
-
-@contextmanager
-def _worker(service: Service) -> Iterator[None]:
-    """A worker process, started again if it dies."""
-    arguments = "worker", "--embedded", "--data-dir", str(service.store.root)
-    stopping = threading.Event()
-
-    def keep() -> None:
-        process = tether.start("app.cli", *arguments)
-        while not stopping.wait(1):
-            if process.poll() is not None:
-                output.complain("warning", f"the worker ended ({process.returncode}); restarting")
-                process = tether.start("app.cli", *arguments)
-        try:
-            process.communicate(timeout=10)  # closes its stdin, which tells it to stop
-        except subprocess.TimeoutExpired:
-            process.kill()
-
-    keeper = threading.Thread(target=keep, daemon=True)
-    keeper.start()
-    try:
-        yield
-    finally:
-        stopping.set()
-        keeper.join()

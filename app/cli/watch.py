@@ -54,7 +54,7 @@ def _greet(service: Service, url: str, with_demo: bool) -> None:
             output.complain("error", error.detail)
     if current := [each for each in models.everything(service.store) if each.current]:
         _suggest(service, url, max(current, key=lambda version: version.created_at).model)
-    elif coming := jobs.newest(service.store, "queued", "running"):
+    elif coming := jobs.newest(service.store, "queued", "running", kinds=jobs.PUBLISHING):
         output.out.print(f"Training {coming[-1].name} (job {coming[-1].id}) ...")
     else:
         output.out.print("No model yet. Train one:")
@@ -76,7 +76,7 @@ def _announce(service: Service, url: str, job: Job) -> None:
         output.complain("warning", warning)
     if job.error:
         output.complain("error", f"job {job.id} failed: {job.error['detail']}")
-    elif job.model:
+    elif job.model and job.kind in jobs.PUBLISHING:
         _suggest(service, url, job.model)
 
 

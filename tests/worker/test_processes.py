@@ -1,10 +1,11 @@
 """What becomes of a running job when real processes are stopped or killed."""
 
 import signal
+from pathlib import Path
 
 import psutil
 
-from tests.harness import serving, until
+from tests.harness import W2V, needs, running, serving, until
 
 
 def start_long_job(server, text):
@@ -14,7 +15,7 @@ def start_long_job(server, text):
 
 def descendant(server, argument):
     family = psutil.Process(server.process.pid).children(recursive=True)
-    (found,) = [process for process in family if argument in process.cmdline()]
+    (found,) = [process for process in family if {argument, "training"} <= set(process.cmdline())]
     return found
 
 
@@ -63,3 +64,20 @@ def test_a_job_survives_a_killed_worker_then_ctrl_c_then_a_killed_api(tmp_path, 
     with serving(tmp_path, env={"W2V_SILENCE_SECONDS": "1000"}) as server:
         server.job_when(job, lambda now: now["attempt"] == 3 and now["loss"])
         stop(server, signal.SIGKILL)
+
+
+def test_a_cuda_job_waits_for_a_worker_with_a_gpu_and_says_so(tmp_path):
+    needs("numba_cuda")
+    (tmp_path / "sitecustomize.py").write_text("import tests.simulator as s; s.install()")
+    path = f"{tmp_path}:{Path(__file__).parents[2]}"
+    with serving(tmp_path, env={"CUDA_VISIBLE_DEVICES": ""}) as server:
+        small = {"text": "a b c a b", "dim": 4, "epochs": 1, "window": 1}
+        job = server.post("/train", json=small | {"backend": "cuda"}).json()
+        assert server.train(**small)["params"]["backend"] == "cpu"  # it holds up no other
+        job = server.get(f"/jobs/{job['id']}").json()
+        assert job["status"] == "queued" and "no worker with one" in job["warnings"][0]
+        env = {"NUMBA_ENABLE_CUDASIM": "1", "PYTHONPATH": path}
+        with running([W2V, "worker", "--data-dir", server.data], tmp_path / "gpu.log", env):
+            job = server.job_when(job, lambda now: now["ended_at"])
+            assert (job["error"], job["params"]["backend"]) == (None, "cuda")
+            assert not server.post("/train", json=small | {"backend": "cuda"}).json()["warnings"]

@@ -5,9 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
 from filelock import FileLock
 from sqlalchemy import URL, Engine, create_engine
 from sqlalchemy.exc import SQLAlchemyError
@@ -28,22 +25,22 @@ class Store:
     engine: Engine
 
     @classmethod
+    def connect(cls, settings: Settings) -> Self:
+        """For a process whose parent has opened it."""
+        root, url = settings.data_dir.resolve(), settings.database_url
+        address = url.get_secret_value() if url else sqlite_url(root / "records.db")
+        return cls(root, create_engine(address, max_overflow=-1))
+
+    @classmethod
     def open(cls, settings: Settings) -> Self:
         root = settings.data_dir.resolve()
-        url = settings.database_url
         try:
             root.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds people's text
             for part in ("corpora", "models", "scratch"):
                 (root / part).mkdir(mode=0o700, exist_ok=True)
-            engine = create_engine(
-                url.get_secret_value() if url else sqlite_url(root / "records.db"),
-                max_overflow=-1,
-            )
-            store = cls(root, engine)
+            store = cls.connect(settings)
             with store.setup_lock():
-                _migrate(engine)
-        except CommandError as error:
-            raise BadSetup(f"{root} was written by a newer release ({error}); upgrade") from None
+                _migrate(store.engine, root)
         except (OSError, SQLAlchemyError, ImportError) as error:
             raise BadSetup(f"cannot open the data folder {root} or its database: {error}") from None
         return store
@@ -66,7 +63,12 @@ def sqlite_url(path: Path) -> str:
     return URL.create("sqlite", database=str(path), query={"timeout": "30"}).render_as_string()
 
 
-def _migrate(engine: Engine) -> None:
+def _migrate(engine: Engine, root: Path) -> None:
+    # Imported here, so that a job's process starts without it.
+    from alembic import command
+    from alembic.config import Config
+    from alembic.util import CommandError
+
     config = Config()
     config.set_main_option("script_location", "worker.store:migrations")
     with engine.begin() as connection:
@@ -74,4 +76,7 @@ def _migrate(engine: Engine) -> None:
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")  # readers never wait
             connection.exec_driver_sql("BEGIN IMMEDIATE")  # or each CREATE commits on its own
         config.attributes["connection"] = connection
-        command.upgrade(config, "head")
+        try:
+            command.upgrade(config, "head")
+        except CommandError as error:
+            raise BadSetup(f"{root} was written by a newer release ({error}); upgrade") from None

@@ -2,7 +2,8 @@
 
 import shutil
 import time
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
@@ -11,31 +12,44 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection, RowMapping, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
-from w2vcore.errors import JobCrashed, NotFound
+from w2vcore.errors import Conflict, JobCrashed, NotFound
 from w2vcore.progress import Stage
+from worker.store import presence
 from worker.store.database import Store, new_id
 from worker.store.schema import jobs, names, versions
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+# A training uses all of a worker's cores, so short jobs have a process that never waits for one.
+Queue = Literal["training", "gpu", "short"]
 MAX_LOST = 3
+
+# Each kind has a module of its name in `worker/jobs`. These ones end in a new model version.
+PUBLISHING = ("train",)
+
+_NO_GPU = "this job needs a GPU, and no worker with one is running; start one, or use backend=auto"
 
 
 class Job(BaseModel):
     id: str
+    kind: str = Field(description="What it does, such as train.")
+    queue: Queue
     status: Status
-    name: str = Field(description="The model that it trains a version of.")
+    name: str = Field(description="The name of the model that it makes a version of, or works on.")
     corpus: str | None = Field(description="Its corpus's id, which later jobs can use.")
     path: str | None = None
     params: dict[str, Any] = Field(description="As given; once it has succeeded, as used.")
     base: str | None = Field(None, description="The version that it goes on from.")
-    promote: bool
+    promote: bool = False
     stage: Stage | None = None
     progress: float = Field(0, description="From 0 to 1.")
     epoch: int = 0
     loss: list[float] = Field([], description="Each finished epoch's mean loss per prediction.")
     words_per_second: float | None = None
     eta_seconds: float | None = None
-    model: str | None = Field(None, description="name@version, once it has succeeded.")
+    model: str | None = Field(
+        None, description="name@version: the one that it works on, or has made."
+    )
+    result: dict[str, Any] | None = Field(None, description="What it has made, if not a model.")
     warnings: list[str] = []
     error: dict[str, Any] | None = Field(None, description="A problem, if it has failed.")
     attempt: int
@@ -43,9 +57,15 @@ class Job(BaseModel):
     started_at: datetime | None
     ended_at: datetime | None
 
+    @property
+    def held(self) -> "Attempt":
+        return Attempt(self.id, self.attempt)
 
-def _job(row: RowMapping) -> Job:
-    over = {"stage": None, "eta_seconds": None} if row["ended_at"] else {}
+
+def _job(store: Store, row: RowMapping) -> Job:
+    over: dict[str, Any] = {"stage": None, "eta_seconds": None} if row["ended_at"] else {}
+    if (row["status"], row["queue"]) == ("queued", "gpu") and not presence.any_gpu(store):
+        over["warnings"] = [_NO_GPU]
     return Job.model_validate({**row, **row["request"], **row["report"], **over})
 
 
@@ -65,15 +85,25 @@ class Attempt:
         return db.execute(update(jobs).where(*held, *conditions).values(values)).rowcount == 1
 
 
-def submit(store: Store, name: str, corpus: str | None, request: dict[str, Any]) -> Job:
+def submit(
+    store: Store,
+    name: str,
+    corpus: str | None,
+    request: dict[str, Any],
+    kind: str = "train",
+    queue: Queue = "training",
+) -> Job:
+    """`request` has fields of `Job`. One whose `params` ask for CUDA waits for a GPU worker."""
     with suppress(IntegrityError), store.engine.begin() as db:
         db.execute(insert(names).values(name=name, last_version=0, chosen_at=0))
-    row = {"kind": "train", "name": name, "corpus": corpus, "request": request, "report": {}}
+    queue = "gpu" if request["params"].get("backend") == "cuda" else queue
+    row = {"kind": kind, "queue": queue, "name": name, "corpus": corpus, "request": request}
     fresh = insert(jobs).values(
-        id=new_id(), status="queued", attempt=0, lost=0, created_at=time.time(), **row
+        id=new_id(), status="queued", attempt=0, lost=0, report={}, created_at=time.time(), **row
     )
     with store.engine.begin() as db:
-        return _job(db.execute(fresh.returning(jobs)).mappings().one())
+        added = db.execute(fresh.returning(jobs)).mappings().one()
+    return _job(store, added)
 
 
 def get(store: Store, job: str) -> Job:
@@ -81,25 +111,32 @@ def get(store: Store, job: str) -> Job:
         row = db.execute(select(jobs).where(jobs.c.id == job)).mappings().first()
     if row is None:
         raise NotFound(f"there is no job {job[:100]!r}; GET /jobs lists them")
-    return _job(row)
+    return _job(store, row)
 
 
 def newest(
-    store: Store, *statuses: Status, name: str | None = None, limit: int = 100, offset: int = 0
+    store: Store,
+    *statuses: Status,
+    name: str | None = None,
+    kinds: Collection[str] = (),
+    limit: int = 100,
+    offset: int = 0,
 ) -> list[Job]:
     query = select(jobs).order_by(jobs.c.created_at.desc()).limit(limit).offset(offset)
     if statuses:
         query = query.where(jobs.c.status.in_(statuses))
+    if kinds:
+        query = query.where(jobs.c.kind.in_(kinds))
     if name:
         query = query.where(jobs.c.name == name)
     with store.engine.connect() as db:
-        return [_job(row) for row in db.execute(query).mappings()]
+        return [_job(store, row) for row in db.execute(query).mappings()]
 
 
 def ended_after(store: Store, moment: float) -> list[Job]:
     query = select(jobs).where(jobs.c.ended_at > moment).order_by(jobs.c.ended_at)
     with store.engine.connect() as db:
-        return [_job(row) for row in db.execute(query).mappings()]
+        return [_job(store, row) for row in db.execute(query).mappings()]
 
 
 def cancel(store: Store, job: str) -> Job:
@@ -110,9 +147,14 @@ def cancel(store: Store, job: str) -> Job:
     return get(store, job)
 
 
-def claim(store: Store) -> Job | None:
-    """Take the oldest queued job, if there is one."""
-    queued = jobs.c.status == "queued"
+def waiting_queues(store: Store) -> list[Queue]:
+    with store.engine.connect() as db:
+        return list(db.scalars(select(jobs.c.queue).where(jobs.c.status == "queued").distinct()))
+
+
+def claim(store: Store, queues: Collection[str] = ("training",)) -> Job | None:
+    """Take the oldest job in these queues, if there is one."""
+    queued = (jobs.c.status == "queued") & jobs.c.queue.in_(queues)
     oldest = select(jobs.c.id).where(queued).order_by(jobs.c.created_at).limit(1)
     now = time.time()
     take = (
@@ -122,13 +164,23 @@ def claim(store: Store) -> Job | None:
     )
     with store.engine.begin() as db:
         row = db.execute(take.returning(jobs)).mappings().first()
-    return _job(row) if row else None
+    return _job(store, row) if row else None
 
 
 def heartbeat(store: Store, attempt: Attempt, report: dict[str, Any]) -> bool:
     """Record progress. False means that the attempt has lapsed, and must stop."""
     with store.engine.begin() as db:
         return attempt.write(db, report=report, heard_at=time.time())
+
+
+@contextmanager
+def succeeding(store: Store, attempt: Attempt, report: dict[str, Any]) -> Iterator[Connection]:
+    """The transaction that ends the job. Its body does not run if the attempt has lapsed."""
+    with store.engine.begin() as db:
+        ended = {"report": report | {"progress": 1}, "ended_at": time.time()}
+        if not attempt.write(db, status="succeeded", **ended):
+            raise Conflict(f"job {attempt.job} was cancelled, or given to another worker")
+        yield db
 
 
 def fail(store: Store, attempt: Attempt, report: dict[str, Any]) -> None:

@@ -12,7 +12,7 @@ from w2vcore.embeddings.manifest import Manifest
 from w2vcore.errors import Conflict, InvalidParameter, NoModel
 from worker.store import jobs
 from worker.store.database import Store
-from worker.store.jobs import Attempt, Job
+from worker.store.jobs import Job
 from worker.store.schema import names, versions
 
 DEFAULT, DEMO = "default", "demo"
@@ -78,7 +78,7 @@ def _parse(model: str) -> tuple[str, int | None]:
 def _missing(store: Store, model: str | None) -> NoModel:
     name = model and _parse(model)[0]
     start = "there is no model yet" if model is None else f"there is no model {model[:100]!r}"
-    if coming := jobs.newest(store, "queued", "running", name=name):
+    if coming := jobs.newest(store, "queued", "running", name=name, kinds=jobs.PUBLISHING):
         job = coming[-1]
         return NoModel(f"{start}; job {job.id} is {job.status}: GET /jobs/{job.id}", job=job.id)
     known = everything(store)
@@ -95,7 +95,7 @@ def _missing(store: Store, model: str | None) -> NoModel:
 
 def publish(store: Store, job: Job, manifest: Manifest, report: dict[str, Any]) -> bool:
     """Number, promote and end the job in one transaction, unless its attempt has lapsed."""
-    attempt, now = Attempt(job.id, job.attempt), time.time()
+    attempt, now = job.held, time.time()
     named = update(names).where(names.c.name == job.name)
     with store.engine.begin() as db:
         if not attempt.write(db, heard_at=now):

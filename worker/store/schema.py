@@ -20,6 +20,7 @@ jobs = Table(
     metadata,
     Column("id", String, primary_key=True),
     Column("kind", String, nullable=False),
+    Column("queue", String, nullable=False),
     Column("status", String, nullable=False, index=True),
     Column("name", String, nullable=False),
     Column("corpus", String),
@@ -31,6 +32,13 @@ jobs = Table(
     Column("started_at", Double),
     Column("heard_at", Double),
     Column("ended_at", Double, index=True),
+)
+
+gpu_workers = Table(
+    "gpu_workers",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("until", Double, nullable=False),
 )
 
 # A name's row outlives its versions, so that their numbers are never reused.

@@ -20,12 +20,13 @@ def upgrade() -> None:
         "jobs",
         Column("id", String, primary_key=True),
         *_required(kind=String, status=String, name=String, request=JSON, report=JSON),
-        *_required(attempt=Integer, lost=Integer, created_at=Double),
+        *_required(queue=String, attempt=Integer, lost=Integer, created_at=Double),
         Column("corpus", String),
         *(Column(name, Double) for name in ("started_at", "heard_at", "ended_at")),
     )
     for column in ("status", "created_at", "ended_at"):
         op.create_index(f"ix_jobs_{column}", "jobs", [column])
+    op.create_table("gpu_workers", Column("id", String, primary_key=True), *_required(until=Double))
     op.create_table(
         "names",
         Column("name", String, primary_key=True),

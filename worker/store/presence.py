@@ -1,0 +1,49 @@
+"""Which workers have a GPU, so that a job which needs one can say why it waits."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import delete, insert, select
+from sqlalchemy.exc import SQLAlchemyError
+
+from worker.store.database import Store, new_id
+from worker.store.schema import gpu_workers
+
+log = logging.getLogger(__name__)
+
+
+def any_gpu(store: Store) -> bool:
+    with store.engine.connect() as db:
+        return bool(db.scalar(select(gpu_workers.c.id).where(gpu_workers.c.until > time.time())))
+
+
+@contextmanager
+def offering_gpu(store: Store, silence: float) -> Iterator[None]:
+    """The offer lapses `silence` seconds after this process is killed."""
+    worker, stopping = new_id(), threading.Event()
+
+    def renew(seconds: float) -> None:
+        stale = (gpu_workers.c.id == worker) | (gpu_workers.c.until < time.time())
+        try:
+            with store.engine.begin() as db:
+                db.execute(delete(gpu_workers).where(stale))
+                db.execute(insert(gpu_workers).values(id=worker, until=time.time() + seconds))
+        except SQLAlchemyError as error:
+            log.warning("cannot record this worker's GPU: %s", error)
+
+    def keep() -> None:
+        renew(silence)
+        while not stopping.wait(silence / 4):
+            renew(silence)
+        renew(0)
+
+    keeper = threading.Thread(target=keep, daemon=True)
+    keeper.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        keeper.join()
