@@ -1,10 +1,15 @@
 """Queries in, answers out. The API and the command line both call these, so they agree."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from app.schemas import queries
+from app.schemas import documents, queries
 from w2vcore import Model, Neighbor, Term
+from w2vcore.errors import InvalidParameter, TooLarge, UnknownWord
+from w2vcore.search.queries import term as look_up
+
+_SUGGESTED = 20  # unknown words in a batch that get suggestions
 
 
 @dataclass(frozen=True)
@@ -12,30 +17,91 @@ class Served:
     label: str  # name@version, or a folder
     model: Model
 
-    def _about(self, *terms: Term) -> dict[str, Any]:
-        built = [term.word for term in terms if term.row is None]
-        return {"model": self.label, "from_pieces": built}
-
     def neighbors(self, query: queries.NeighborsQuery) -> queries.Neighbors:
-        term = self.model.find(query.word)
-        found = _scored(self.model.neighbors(term.word, query.k))
-        return queries.Neighbors(**self._about(term), word=term.word, neighbors=found)
+        return self.each_neighbors([query])[0]
+
+    def each_neighbors(self, asked: list[queries.NeighborsQuery]) -> list[queries.Neighbors]:
+        """For queries that differ in their word alone."""
+        if not asked:
+            return []
+        query, terms = asked[0], self._terms(each.word for each in asked)
+        found = self.model.batch_neighbors(terms, query.k, exact=query.exact, **query.only())
+        searched = self._searched(query, query.exact)
+        return [
+            queries.Neighbors(
+                **self._about([term]),
+                **searched,
+                word=term.word,
+                neighbors=self._scored(own, query),
+            )
+            for term, own in zip(terms, found, strict=True)
+        ]
+
+    def batch(self, query: queries.BatchQuery) -> queries.Results:
+        """A word or a vector that is at fault fails alone."""
+        terms: list[Term] = []
+        results: list[dict[str, Any]] = []
+        for item in query.words or query.vectors or ():
+            try:
+                suggest = len(results) - len(terms) < _SUGGESTED
+                terms.append(look_up(self.model.data, item, suggest))
+                results.append({"word": terms[-1].word or None})
+            except (UnknownWord, InvalidParameter) as error:
+                results.append({"error": error.problem()})
+        found = self.model.batch_neighbors(terms, query.k, exact=query.exact, **query.only())
+        for result, own in zip((each for each in results if "word" in each), found, strict=True):
+            result["neighbors"] = self._scored(own, query)
+        about = self._about(terms) | self._searched(query, query.exact)
+        return queries.Results.model_validate(about | {"results": results})
 
     def similarity(self, query: queries.SimilarityQuery) -> queries.Similarity:
-        cosine = self.model.similarity(query.a, query.b)
-        about = self._about(self.model.find(query.a), self.model.find(query.b))
-        return queries.Similarity(**about, similarity=cosine)
+        a, b = self._terms([query.a, query.b])
+        return queries.Similarity(**self._about([a, b]), similarity=self.model.similarity(a, b))
+
+    def matrix(self, query: queries.MatrixQuery) -> queries.Matrix:
+        a, b = self._terms(query.a), self._terms(query.a if query.b is None else query.b)
+        cosines = self.model.similarities(a, b).tolist()
+        return queries.Matrix(**self._about(a + b), similarities=cosines)
+
+    def rank(self, query: queries.RankQuery) -> queries.Rank:
+        word, other = self._terms([query.word, query.other])
+        rank, cosine = self.model.rank(word, other), self.model.similarity(word, other)
+        return queries.Rank(**self._about([word, other]), rank=rank, similarity=cosine)
+
+    def odd_one_out(self, query: queries.OddQuery) -> queries.Odd:
+        terms = self._terms(query.words)
+        found = self.model.odd_one_out(terms)
+        return queries.Odd(**self._about(terms), word=found[0].word, scores=self._scored(found))
+
+    def vocabulary(self, query: queries.VocabularyQuery) -> queries.Vocabulary:
+        rows, vocabulary = self.model.starting_with(query.prefix), self.model.data.vocabulary
+        entries = [
+            queries.Entry(
+                word=word, count=int(vocabulary.counts[row]), fields=self._fields(word, query)
+            )
+            for row in rows[query.offset : query.offset + query.limit].tolist()
+            for word in [vocabulary.words[row]]
+        ]
+        return queries.Vocabulary(model=self.label, total=len(rows), words=entries)
 
     def analogy(self, query: queries.AnalogyQuery) -> queries.Analogy:
-        found = self.model.analogy(**query.model_dump(exclude={"model"}))
-        words = query.a, query.b, query.c, *query.positive, *query.negative
-        about = self._about(*(self.model.find(word) for word in words if word is not None))
-        return queries.Analogy(**about, neighbors=_scored(found))
+        positive, negative = (
+            [(each, 1) if isinstance(each, str) else (each.word, each.weight) for each in side]
+            for side in (query.positive, query.negative)
+        )
+        asked = query.a, query.b, query.c, query.k, query.method
+        found = self.model.analogy(
+            *asked, positive=positive, negative=negative, exact=query.exact, **query.only()
+        )
+        words = *asked[:3], *(word for word, _ in positive + negative)
+        about = self._about(self._terms(word for word in words if word is not None))
+        about |= self._searched(query, query.exact or query.method == "mul")
+        return queries.Analogy(**about, neighbors=self._scored(found, query))
 
     def vector(self, query: queries.VectorQuery) -> queries.Vector:
         term = self.model.find(query.word)
         return queries.Vector(
-            **self._about(term),
+            **self._about([term]),
             word=term.word,
             vector=self.model.vector(term.word, query.normalize).tolist(),
             count=0 if term.row is None else int(self.model.counts[term.row]),
@@ -43,26 +109,60 @@ class Served:
 
     def contexts(self, query: queries.ContextsQuery) -> queries.Contexts:
         term = self.model.find(query.word)
-        found = _scored(self.model.contexts(term.word, query.k, query.by))
-        return queries.Contexts(**self._about(term), word=term.word, contexts=found)
+        found = self._scored(self.model.contexts(term.word, query.k, query.by))
+        return queries.Contexts(**self._about([term]), word=term.word, contexts=found)
 
     def blank(self, query: queries.BlankQuery) -> queries.Blank:
         found = self.model.fill_blank(query.text, query.k, query.by)
-        return queries.Blank(model=self.label, words=_scored(found))
+        return queries.Blank(model=self.label, words=self._scored(found))
 
-    def centroids(self, query: queries.CentroidQuery) -> queries.Centroids:
-        documents = [
-            queries.Document(
-                vector=None if found.vector is None else found.vector.tolist(),
-                tokens=found.tokens,
-                unknown=found.unknown,
-                from_pieces=found.from_pieces,
-                neighbors=_scored(found.neighbors),
+    def centroids(self, query: documents.CentroidQuery) -> documents.Centroids:
+        self.check_vectors(len(query.texts))
+        found = [
+            documents.Centroid(
+                vector=None if each.vector is None else each.vector.tolist(),
+                tokens=each.tokens,
+                unknown=each.unknown,
+                from_pieces=each.from_pieces,
+                neighbors=self._scored(each.neighbors, query),
             )
-            for found in (self.model.centroid(text, query.k) for text in query.texts)
+            for each in self.model.centroids(query.texts, query.k, query.weighting, **query.only())
         ]
-        return queries.Centroids(model=self.label, documents=documents)
+        return documents.Centroids(model=self.label, **self._searched(query), documents=found)
 
+    def text_similarities(self, query: documents.TextSimilarityQuery) -> documents.TextSimilarities:
+        cosines = self.model.text_similarities(query.a, query.b, query.weighting)
+        return documents.TextSimilarities(model=self.label, similarities=cosines.tolist())
 
-def _scored(neighbors: list[Neighbor]) -> list[queries.Scored]:
-    return [queries.Scored(word=word, score=score) for word, score in neighbors]
+    def text_distances(self, query: documents.DistanceQuery) -> documents.Distances:
+        found = self.model.text_distances(query.a, query.b, documents.MAX_WORD_PAIRS)
+        return documents.Distances(model=self.label, distances=found.tolist())
+
+    def check_vectors(self, count: int) -> None:
+        if count > (most := documents.MAX_VALUES // self.model.manifest.dim):
+            raise TooLarge(f"an answer holds up to {most:,} of this model's vectors; send fewer")
+
+    def _terms(self, words: Iterable[str]) -> list[Term]:
+        return list(map(self.model.find, words))
+
+    def _about(self, terms: Sequence[Term]) -> dict[str, Any]:
+        built = (term.word for term in terms if term.row is None and term.word)
+        return {"model": self.label, "from_pieces": list(dict.fromkeys(built))}
+
+    def _searched(self, query: queries.Search, exact: bool = True) -> dict[str, Any]:
+        listed, index = [*(query.include or ()), *query.exclude], self.model.space.approximate
+        facts: dict[str, Any] = {}
+        if listed:
+            facts["unknown"] = [word for word in dict.fromkeys(listed) if word not in self.model]
+        if index and not (exact or query.narrows):
+            facts["recall"] = index.tuning.recall
+        return facts
+
+    def _fields(self, word: str, query: queries.WithFields | None) -> dict[str, Any] | None:
+        return self.model.fields(word, query.fields) if query and query.fields else None
+
+    def _scored(self, found: list[Neighbor], query: queries.WithFields | None = None) -> list[Any]:
+        """Plain dicts, which pydantic turns into `Scored` faster than Python can."""
+        if query and query.fields:
+            return [{"word": w, "score": s, "fields": self._fields(w, query)} for w, s in found]
+        return [{"word": word, "score": score} for word, score in found]

@@ -47,7 +47,7 @@ class Guard:
                 raise too_large
         except W2VError as error:
             challenge = {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthorized) else None
-            return await problems.respond(error.problem(), challenge)(scope, receive, send)
+            return await problems.respond(scope, error.problem(), challenge)(scope, receive, send)
 
         async def counted() -> Message:
             nonlocal limit

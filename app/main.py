@@ -6,7 +6,18 @@ from fastapi import FastAPI
 
 from app import openapi, problems
 from app.guard import Guard
-from app.routes import corpora, health, jobs, models, queries, train
+from app.routes import (
+    collections,
+    corpora,
+    documents,
+    embeddings,
+    health,
+    jobs,
+    models,
+    queries,
+    tables,
+    train,
+)
 from app.service import Service
 
 
@@ -16,7 +27,18 @@ def create_app(service: Service) -> FastAPI:
         title="w2v", summary=package["Summary"], version=package["Version"], redoc_url=None
     )
     app.state.service = service
-    for module in (train, jobs, queries, models, corpora, health):
+    for module in (
+        train,
+        tables,
+        jobs,
+        queries,
+        documents,
+        embeddings,
+        collections,
+        models,
+        corpora,
+        health,
+    ):
         app.include_router(module.router)
     app.add_middleware(Guard, settings=service.settings)
     problems.install(app)

@@ -9,6 +9,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.types import Scope
 
 from w2vcore.checked import describe
 from w2vcore.errors import InvalidParameter, TooLarge, W2VError
@@ -18,7 +19,15 @@ MEDIA_TYPE = "application/problem+json"
 _ADVICE = {404: "there is no such endpoint; /docs lists them", 405: "use another method; see /docs"}
 
 
-def respond(problem: dict[str, Any], headers: Mapping[str, str] | None = None) -> Response:
+def respond(
+    scope: Scope, problem: dict[str, Any], headers: Mapping[str, str] | None = None
+) -> Response:
+    if scope["path"].startswith("/v1/"):  # OpenAI's shape, in which a bad request is 400
+        status = 400 if problem["status"] == 422 else problem["status"]
+        kind = "server_error" if status >= 500 else "invalid_request_error"
+        error = {"message": problem["detail"], "type": kind, "param": problem.get("param")}
+        body = json.dumps({"error": error | {"code": problem["code"]}})
+        return Response(body, status, headers, "application/json")
     return Response(json.dumps(problem), problem["status"], headers, MEDIA_TYPE)
 
 
@@ -40,21 +49,25 @@ def _fault(error: Mapping[str, Any]) -> str:
 def install(app: FastAPI) -> None:
     @app.exception_handler(W2VError)
     async def ours(request: Request, error: W2VError) -> Response:
-        return respond(error.problem())
+        return respond(request.scope, error.problem())
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
-        return respond(InvalidParameter("; ".join(map(_fault, error.errors()[:5]))).problem())
+        return respond(
+            request.scope, InvalidParameter("; ".join(map(_fault, error.errors()[:5]))).problem()
+        )
 
     @app.exception_handler(HTTPException)
     async def http(request: Request, error: HTTPException) -> Response:
         detail = _ADVICE.get(error.status_code, error.detail)
-        return respond(_generic(error.status_code, detail), error.headers)
+        return respond(request.scope, _generic(error.status_code, detail), error.headers)
 
     @app.exception_handler(ClientDisconnect)
     async def cut_off(request: Request, error: ClientDisconnect) -> Response:
-        return respond(_generic(400, "the upload was cut off, and nothing of it was kept"))
+        return respond(
+            request.scope, _generic(400, "the upload was cut off, and nothing of it was kept")
+        )
 
     @app.exception_handler(Exception)
     async def unexpected(request: Request, error: Exception) -> Response:
-        return respond(_generic(500, "the server failed; its log has the cause"))
+        return respond(request.scope, _generic(500, "the server failed; its log has the cause"))

@@ -4,14 +4,15 @@ import argparse
 import lzma
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ import psutil
 from gensim.models import KeyedVectors
 
 import w2vcore
-from tests.harness import W2V
+from tests.harness import W2V, keyed
 from w2vcore.text.tokenizer import Tokenizer
 
 THREADS = joblib.cpu_count()
@@ -103,6 +104,16 @@ def timed(command: Sequence[Any], env: dict[str, str] | None = None) -> Run:
     return Run(time.perf_counter() - started, peak / 1e6)
 
 
+def seconds(call: Callable[[], Any]) -> float:
+    started = time.perf_counter()
+    call()
+    return time.perf_counter() - started
+
+
+def median(call: Callable[[Any], Any], arguments: Iterable[Any]) -> float:
+    return statistics.median(seconds(partial(call, argument)) for argument in arguments)
+
+
 def train_ours(
     corpus: Path, out: Path, env: dict[str, str] | None = None, **params: Any
 ) -> tuple[Run, w2vcore.Model]:
@@ -121,12 +132,6 @@ def train_gensim(
     params = {"corpus_file": str(tokens), "sample": 1e-4, "workers": THREADS} | params
     script = f"from gensim.models import {kind}; {kind}(**{params!r}).wv.save({out!r})"
     return timed([sys.executable, "-c", script]), KeyedVectors.load(out)
-
-
-def keyed(model: w2vcore.Model) -> KeyedVectors:
-    vectors = KeyedVectors(model.manifest.dim)
-    vectors.add_vectors(model.words, np.array(model.vectors))
-    return vectors
 
 
 def row(*cells: Any) -> None:

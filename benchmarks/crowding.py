@@ -63,7 +63,8 @@ def lockstep(inputs, outputs, shares, words, windows, targets, rate, warps, cbow
                     change[q, d] = change[0, d] / np.float32(size)
         for w in range(warps):
             for i in range(16):
-                if (word := used[w, i]) >= 0:
+                word = used[w, i]
+                if word >= 0:
                     share = shares[0][word] if i < 10 else shares[1][word]
                     line = inputs[word] if i < 10 else outputs[word]
                     for d in range(dim):

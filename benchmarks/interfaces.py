@@ -1,24 +1,13 @@
 """What a user waits for: the first answer after `POST /train`, and queries by each interface."""
 
-import statistics
 import time
-from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 import w2vcore
-from benchmarks.common import Data, header, keyed, row, setup, timed
+from benchmarks.common import Data, header, keyed, median, row, setup, timed
 from tests.harness import W2V, Server, serving
-
-
-def median(call: Callable[[Any], Any], arguments: Iterable[Any]) -> float:
-    seconds = []
-    for argument in arguments:
-        started = time.perf_counter()
-        call(argument)
-        seconds.append(time.perf_counter() - started)
-    return statistics.median(seconds)
 
 
 def first_answer(server: Server, text: bytes) -> float:

@@ -1,10 +1,11 @@
 import shutil
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
 import w2vcore
-from tests.harness import SIMULATED, as_text, needs, serving, topics_corpus
+from tests.harness import SIMULATED, as_text, model_of, needs, serving, topics_corpus
 from w2vcore import gpu
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -31,6 +32,14 @@ def model(text, tmp_path_factory):
     path = tmp_path_factory.mktemp("corpus") / "corpus.txt"
     path.write_text(text, "utf-8")
     return w2vcore.train(path, threads=1, epochs=5)
+
+
+@pytest.fixture(scope="session")
+def clustered():
+    """Large enough for an approximate index to be worth having."""
+    rng = np.random.default_rng(0)
+    centers = rng.normal(size=(500, 32))[rng.integers(500, size=20_000)]
+    return model_of(centers + 0.7 * rng.normal(size=centers.shape))
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import socket
 import subprocess
 import sys
 import time
@@ -13,12 +14,19 @@ import httpx
 import numpy as np
 import pytest
 
-from w2vcore import TrainParams
+from w2vcore import Model, TrainParams
+from w2vcore.embeddings.data import Embeddings
+from w2vcore.embeddings.manifest import Manifest
+from w2vcore.text.vocabulary import Vocabulary
 from w2vcore.training.lexicon import Lexicon, Side
 from w2vcore.training.sampling import Sampler
+from worker.settings import Settings
+from worker.store import jobs, models
+from worker.store.database import Store
 
 BIN = Path(sys.executable).parent
 W2V = str(BIN / "w2v")
+DATA = "data 100%"
 SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 on_gpu = pytest.mark.gpu
 
@@ -63,6 +71,11 @@ def until(condition, seconds=90):
     return value
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return str(listener.getsockname()[1])
+
+
 def clean_environment():
     return {name: value for name, value in os.environ.items() if not name.startswith("W2V_")}
 
@@ -105,10 +118,56 @@ class Server(httpx.Client):
 
 @contextmanager
 def serving(folder, *arguments, command="up", env=None):
-    log, data = folder / f"{command}.log", folder / "data 100%"
+    log, data = folder / f"{command}.log", folder / DATA
     line = [W2V, command, "--port", "0", "--data-dir", str(data), *arguments]
     with running(line, log, env, folder) as process, Server(process, log, data) as server:
         yield server
+
+
+def install(folder, name, model):
+    """Publishes a model for `serving(folder)`, which must have no worker yet."""
+    store = Store.open(Settings(data_dir=folder / DATA))
+    jobs.submit(store, name, None, {"params": {}, "promote": True})
+    job = jobs.claim(store)
+    model.save(store.model_folder(job.held.folder))
+    models.publish(store, job, model.manifest, {})
+
+
+def model_of(vectors, words=None):
+    """A model of these vectors at length 1, whose words' counts fall to 1."""
+    size, dim = vectors.shape
+    words = tuple(words or (f"w{i}" for i in range(size)))
+    norms = np.linalg.norm(vectors, axis=1)
+    facts = {
+        "tokenizer": {"name": "words", "version": 1},
+        "loss": [],
+        "seconds": {},
+        "warnings": [],
+    }
+    corpus = {"sha256": "", "tokens": size * (size + 1) // 2, "distinct": size}
+    manifest = Manifest(words=size, dim=dim, params={}, corpus=corpus, **facts)
+    vocabulary = Vocabulary(words, np.arange(size, 0, -1), np.empty((2, 0), np.uint64))
+    unit = (vectors / norms[:, None]).astype(np.float32)
+    return Model(Embeddings(manifest, vocabulary, unit, norms.astype(np.float32)))
+
+
+def problem(response, status, code):
+    assert response.headers["content-type"] == "application/problem+json"
+    found = response.json()
+    assert (response.status_code, found["status"], found["code"]) == (status, status, code), found
+    return found["detail"]
+
+
+def pairs(neighbors):
+    return [(each["word"], each["score"]) for each in neighbors]
+
+
+def keyed(model):
+    from gensim.models import KeyedVectors
+
+    vectors = KeyedVectors(model.manifest.dim)
+    vectors.add_vectors(model.words, np.array(model.vectors))
+    return vectors
 
 
 def needs(what, there=None):

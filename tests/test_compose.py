@@ -2,23 +2,17 @@
 
 import os
 import re
-import socket
 import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
 import yaml
 
-from tests.harness import BIN, Server, clean_environment, running, until
+from tests.harness import BIN, Server, clean_environment, free_port, running, until
 
 SERVICES = yaml.safe_load((Path(__file__).parents[1] / "docker-compose.yml").read_text())[
     "services"
 ]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return str(listener.getsockname()[1])
 
 
 def test_only_the_api_is_published_and_only_locally():

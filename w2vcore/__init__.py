@@ -5,8 +5,9 @@ from w2vcore.errors import UnknownWord, W2VError
 from w2vcore.model import Model, load, train
 from w2vcore.params import TrainParams
 from w2vcore.progress import Progress
+from w2vcore.search.centroid import Centroid
 from w2vcore.search.lookup import Term
-from w2vcore.search.queries import Centroid, Neighbor
+from w2vcore.search.queries import Neighbor
 
 __all__ = [
     "Centroid",

@@ -1,7 +1,10 @@
-"""Names for the kinds of array that the library passes around."""
+"""The kinds of array that the library passes around."""
+
+import math
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
@@ -9,3 +12,18 @@ Ids = NDArray[np.int32]
 Longs = NDArray[np.int64]
 Bytes = NDArray[np.uint8]
 Hashes = NDArray[np.uint64]
+Mask = NDArray[np.bool_]
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """Zeros that start on a cache line. NumPy asks for huge pages itself."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    flat = np.zeros(size + 64, np.uint8)
+    return flat[-flat.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """For kernels: numba compiles again for each mixture of writable and read-only arrays."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view

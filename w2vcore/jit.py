@@ -19,10 +19,15 @@ CPU_FEATURES: str = get_host_cpu_features() if config.CPU_FEATURES is None else 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
 
 
-def inline(function: F) -> F:
+def inline(function: F, **options: Any) -> F:
     """A part of a kernel, compiled into its callers."""
-    options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(F, numba.njit(**options)(function))
+    options |= {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(F, numba.njit(**_OPTIONS, **options)(function))
+
+
+def inline_sum(function: F) -> F:
+    """The same, for a loop whose terms may be added in any order, so that it vectorises."""
+    return inline(function, fastmath={"reassoc", "contract"})
 
 
 def kernel(function: F) -> F:

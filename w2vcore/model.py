@@ -1,31 +1,44 @@
 """The library's public face."""
 
+import math
 import os
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from w2vcore.arrays import Floats, Longs
+import numpy as np
+
+from w2vcore.arrays import Doubles, Floats, Longs
 from w2vcore.corpus import Corpus
 from w2vcore.embeddings import folder
 from w2vcore.embeddings.data import Embeddings
 from w2vcore.embeddings.manifest import Manifest
 from w2vcore.params import AnalogyMethod, Ranking, TrainParams
 from w2vcore.progress import Listener, ignore
-from w2vcore.search import contexts, queries
+from w2vcore.search import codes, contexts, queries
+from w2vcore.search.centroid import Centroid, Text
 from w2vcore.search.index import Index
-from w2vcore.search.lookup import Term, find_row, row_of, term_of
-from w2vcore.search.queries import Centroid, Neighbor
+from w2vcore.search.listing import Prefixes
+from w2vcore.search.lookup import Term, find_row, row_of
+from w2vcore.search.params import Filter, MetadataParams, TableParams, Weighting
+from w2vcore.search.queries import Neighbor, Query, Weighted
+from w2vcore.search.space import Space
+
+if TYPE_CHECKING:
+    from w2vcore.search.collection import Collection
+    from w2vcore.search.documents import Centroids, Documents
+    from w2vcore.search.table import Written
 
 
 class Model:
     """Word vectors and the queries on them. It never changes, so threads can share it."""
 
-    def __init__(self, data: Embeddings, index: Index | None = None) -> None:
-        self.data = data
-        self._index = index or Index.build(data.vectors)
+    def __init__(self, source: Embeddings | Space) -> None:
+        self.space = source if isinstance(source, Space) else Space(source, Index(source.vectors))
+        self.data = self.space.data
 
     def __repr__(self) -> str:
         return f"<Model of {self.manifest.words:,} words, dim {self.manifest.dim}>"
@@ -59,22 +72,61 @@ class Model:
         """The word's place in `words`, `counts` and `vectors`."""
         return row_of(self.data, word)
 
-    def find(self, word: str) -> Term:
-        """The word as the model has it, or as it builds it from subwords."""
-        return term_of(self.data, word)
+    def find(self, word: Query) -> Term:
+        """The word as the model has it, or as it builds it from subwords; or a vector, checked."""
+        return queries.term(self.data, word)
 
     def vector(self, word: str, normalize: bool = True) -> Floats:
         """A copy of the word's vector, at length 1 or as it was trained."""
         term = self.find(word)
         return term.vector * (1 if normalize else term.norm)
 
-    def neighbors(self, word: str, k: int = 10) -> list[Neighbor]:
-        """The k other words with the highest cosine, exactly; ties go to the more frequent."""
-        return queries.neighbors(self.data, self._index, word, k)
+    def starting_with(self, prefix: str) -> Longs:
+        """The rows of the words that start so, most frequent first."""
+        return self._prefixes.rows(prefix) if prefix else np.arange(len(self))
 
-    def similarity(self, a: str, b: str) -> float:
+    def fields(self, word: str, names: Sequence[str] = ("*",)) -> dict[str, Any]:
+        """A word's metadata."""
+        return self.space.fields(word, names)
+
+    def neighbors(
+        self, word: Query, k: int = 10, *, exact: bool = True, **only: Any
+    ) -> list[Neighbor]:
+        """The k other words with the highest cosine; ties go to the more frequent.
+
+        `word` can be a vector too. `only` has the fields of `Filter`.
+        """
+        return queries.neighbors(self.space, [word], k, _filter(only), exact)[0]
+
+    def batch_neighbors(
+        self, words: Sequence[Query] | Floats, k: int = 10, *, exact: bool = True, **only: Any
+    ) -> list[list[Neighbor]]:
+        """The same answers for many words or vectors, far sooner."""
+        return queries.neighbors(self.space, words, k, _filter(only), exact)
+
+    def write_neighbors(
+        self, path: str | os.PathLike[str], *, progress: Listener = ignore, **params: Any
+    ) -> "Written":
+        """Every word's neighbours as a .csv or .parquet file. `params` are `TableParams`'."""
+        from w2vcore.search import table
+
+        return table.write(self.space, Path(path), TableParams.parse(params), progress)
+
+    def similarity(self, a: Query, b: Query) -> float:
         """The cosine of two words."""
         return queries.similarity(self.data, a, b)
+
+    def similarities(self, a: Sequence[Query], b: Sequence[Query] | None = None) -> Floats:
+        """The cosine of each word in `a` with each in `b`, or in `a` again."""
+        return queries.similarities(self.data, a, a if b is None else b)
+
+    def rank(self, word: Query, other: str | Term) -> int:
+        """The other word's place among the word's neighbours; 1 is the nearest."""
+        return queries.rank(self.data, word, other)
+
+    def odd_one_out(self, words: Sequence[str | Term]) -> list[Neighbor]:
+        """Each word's cosine with the mean of the others, the odd one first."""
+        return queries.odd_one_out(self.data, words)
 
     def analogy(
         self,
@@ -84,16 +136,49 @@ class Model:
         k: int = 10,
         method: AnalogyMethod = "add",
         *,
-        positive: Sequence[str] = (),
-        negative: Sequence[str] = (),
+        positive: Weighted = (),
+        negative: Weighted = (),
+        exact: bool = True,
+        **only: Any,
     ) -> list[Neighbor]:
-        """a is to b as c is to what? Or: what is near all of `positive` and far from `negative`?"""
-        sides = queries.sides(a, b, c, positive, negative)
-        return queries.analogy(self.data, self._index, *sides, k, method)
+        """a is to b as c is to what? Or: what is near all of `positive` and far from `negative`?
 
-    def centroid(self, text: str | Sequence[str], k: int = 10) -> Centroid:
+        Those two hold words or (word, weight) pairs, or map words to weights.
+        """
+        words = queries.signed(a, b, c, positive, negative)
+        return queries.analogy(self.space, words, k, method, _filter(only), exact)
+
+    def centroid(
+        self, text: Text, k: int = 10, weighting: Weighting = "mean", **only: Any
+    ) -> Centroid:
         """The mean of a text's, or a token list's, unit vectors, and the other words nearest it."""
-        return queries.centroid(self.data, self._index, text, k)
+        return self.centroids([text], k, weighting, **only)[0]
+
+    def centroids(
+        self, texts: Sequence[Text], k: int = 0, weighting: Weighting = "mean", **only: Any
+    ) -> "Centroids":
+        """The same for many texts, far sooner."""
+        return self._documents.centroids(texts, weighting, k, _filter(only))
+
+    def text_similarities(
+        self, a: Sequence[Text], b: Sequence[Text] | None = None, weighting: Weighting = "mean"
+    ) -> Floats:
+        """The cosine of each centroid of `a` with each of `b`, or of `a` again."""
+        return self._documents.similarities(a, a if b is None else b, weighting)
+
+    def text_distances(
+        self, a: Sequence[Text], b: Sequence[Text] | None = None, most_pairs: float = math.inf
+    ) -> Doubles:
+        """Word Mover's Distance, likewise. More than `most_pairs` of words are refused."""
+        from w2vcore.search.movers import distances
+
+        return distances(self.data, a, a if b is None else b, most_pairs)
+
+    def collection(self, weighting: Weighting = "mean") -> "Collection":
+        """An empty collection of documents, to search by text."""
+        from w2vcore.search.collection import Collection
+
+        return Collection(self._documents, weighting)
 
     def contexts(self, word: str, k: int = 10, by: Ranking = "probability") -> list[Neighbor]:
         """What the model expects around a word: by probability, or by its lift over chance."""
@@ -103,17 +188,44 @@ class Model:
         """The words that the model expects where the text has "___"."""
         return contexts.in_blank(self.data, text, k, by)
 
+    def with_metadata(self, path: str | os.PathLike[str], **params: Any) -> "Model":
+        """The model with a table's rows beside its words. `params` are `MetadataParams`'."""
+        from w2vcore.search import metadata
+
+        records = metadata.read(Path(path), os.fspath(path), MetadataParams.parse(params))
+        return Model(replace(self.space, metadata=records))
+
+    def with_approximate(self, progress: Listener = ignore) -> "Model":
+        """The model with an index for `exact=False`, if one is faster than the exact search."""
+        from w2vcore.search.approximate import Approximate
+
+        return Model(replace(self.space, approximate=Approximate.build(self.space.index, progress)))
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model folder. The path must be new, or an empty folder."""
-        folder.write(Path(path), self.data, self._index.facts, self._index.write)
+        folder.write(Path(path), self.data, self.space.index.files)
+
+    @cached_property
+    def _prefixes(self) -> Prefixes:
+        return Prefixes(self.data)
+
+    @cached_property
+    def _documents(self) -> "Documents":
+        # Imported here because numba takes longer to load than a word query takes to answer.
+        from w2vcore.search.documents import Documents
+
+        return Documents(self.space)
+
+
+def _filter(fields: dict[str, Any]) -> Filter | None:
+    return Filter.parse(fields) if fields else None
 
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Open a model folder. Its matrices are memory-mapped, so processes share them."""
     data = folder.read(Path(path))
-    facts = data.manifest.index
-    index = Index.open(Path(path) / folder.INDEX, data.vectors, facts) if facts else None
-    return Model(data, index)
+    index = Index(data.vectors, codes.Codes(*folder.mapped(Path(path), codes.FILES)))
+    return Model(Space(data, index))
 
 
 def train(

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-Stage = Literal["reading", "counting", "training", "saving"]
+Stage = Literal["reading", "counting", "training", "saving", "searching"]
 _SHARES = {
     "reading": (0, 0.08),
     "counting": (0.08, 0.04),
     "training": (0.12, 0.86),
     "saving": (0.98, 0.02),
+    "searching": (0, 1),  # all of a job that works on a finished model
 }
 
 

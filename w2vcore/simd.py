@@ -17,6 +17,16 @@ from w2vcore.jit import CPU_FEATURES
 
 LANES = 16 if "+avx512f" in CPU_FEATURES else 8
 
+_FEATURES = set(CPU_FEATURES.split(","))
+_VNNI = ("+avx512vnni" if LANES == 16 else "+avxvnni") in _FEATURES
+_PAIRWISE: tuple[str, ...] = ()
+if "+avx512bw" in _FEATURES:
+    _PAIRWISE = "llvm.x86.avx512.pmaddubs.w.512", "llvm.x86.avx512.pmaddw.d.512"
+elif LANES == 8 and "+avx2" in _FEATURES:
+    _PAIRWISE = "llvm.x86.avx2.pmadd.ub.sw", "llvm.x86.avx2.pmadd.wd"
+# The largest signed byte for `dot_bytes`: the pairwise instructions add in 16 bits, and saturate.
+LARGEST_BYTE = 63 if _PAIRWISE and not _VNNI else 127
+
 _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(_I32, LANES)
@@ -310,3 +320,72 @@ def _lanewise(instruction: str) -> Any:
 
 # Functions, not operators: numba would compile each overloaded operator on its own, slowly.
 add, subtract, multiply, divide = map(_lanewise, ("fadd", "fsub", "fmul", "fdiv"))
+
+
+# Bytes. A register's lanes each hold four of them, or one 32-bit integer.
+
+
+def _byte_products(e: _Emitter, total: Any, unsigned: Any, signed: Any) -> Any:
+    """Adds the products of each lane's four pairs of bytes to that lane."""
+    bits, all_bytes = 32 * LANES, ir.VectorType(_I8, 4 * LANES)
+    if _VNNI:
+        return e.call(f"llvm.x86.avx512.vpdpbusd.{bits}", _INTS, total, unsigned, signed)
+    a, b = e.ir.bitcast(unsigned, all_bytes), e.ir.bitcast(signed, all_bytes)
+    if _PAIRWISE:
+        shorts = ir.VectorType(ir.IntType(16), 2 * LANES)
+        pairs = e.call(_PAIRWISE[0], shorts, a, b)
+        return e.ir.add(total, e.call(_PAIRWISE[1], _INTS, pairs, shorts([1] * 2 * LANES)))
+    wide = ir.VectorType(_I32, 4 * LANES)
+    products = e.ir.mul(e.ir.zext(a, wide), e.ir.sext(b, wide))
+    for i in range(4):
+        total = e.ir.add(total, e.shuffle(products, products, range(i, 4 * LANES, 4)))
+    return total
+
+
+@_operation(lambda rows, columns: Tile(rows.count * columns.count))
+def zeros_across(e: _Emitter, rows: Any, columns: Any) -> Any:
+    """A register of zeros for each pair of a row and a column."""
+    return [_FLOATS(0.0)] * (len(rows) * len(columns))
+
+
+@_operation(lambda codes, place, queries, places, shift, totals: totals)
+def dot_bytes(
+    e: _Emitter, codes: Any, place: Any, queries: Any, places: Any, shift: Any, totals: Any
+) -> Any:
+    """For each of `places` in turn, a share of the totals takes the products of the unsigned
+    bytes from `place` on with the four signed ones that lie `shift` past it."""
+    share = len(totals) // len(places)
+    rows = [
+        e.ir.load(e.pointer(codes, place, _I64(4 * LANES * i), _INTS), align=1)
+        for i in range(share)
+    ]
+    for j, start in enumerate(places):
+        four = e.repeat(e.ir.load(e.pointer(queries, start, shift, ir.FloatType()), align=1))
+        for i, row in enumerate(rows, j * share):
+            total = _byte_products(
+                e, e.ir.bitcast(totals[i], _INTS), row, e.ir.bitcast(four, _INTS)
+            )
+            totals[i] = e.ir.bitcast(total, _FLOATS)
+    return totals
+
+
+@_operation(lambda tile, less: tile)
+def from_integers(e: _Emitter, tile: Any, less: Any) -> Any:
+    """Integer lanes, less a whole number, as floats."""
+    offset = e.ir.bitcast(e.repeat(e.ir.bitcast(e.ir.trunc(less, _I32), ir.FloatType())), _INTS)
+    return [e.ir.sitofp(e.ir.sub(e.ir.bitcast(x, _INTS), offset), _FLOATS) for x in tile]
+
+
+@_operation(lambda a, b: types.uint64)
+def at_least(e: _Emitter, a: Any, b: Any) -> Any:
+    """A bit for each lane, counting through the registers, that is set where a >= b."""
+    bits = _I64(0)
+    for i, (x, y) in enumerate(_each(a, b)):
+        part = e.ir.zext(e.ir.bitcast(e.ir.fcmp_ordered(">=", x, y), ir.IntType(LANES)), _I64)
+        bits = e.ir.or_(bits, e.ir.shl(part, _I64(i * LANES)))
+    return bits
+
+
+@_operation(lambda bits: types.int64)
+def lowest_bit(e: _Emitter, bits: Any) -> Any:
+    return e.ir.cttz(bits, ir.IntType(1)(1))

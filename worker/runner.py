@@ -73,6 +73,9 @@ class Runner:
                 return
             if time.monotonic() >= due:
                 if not jobs.heartbeat(self._store, job.held, report):
+                    if jobs.get(self._store, job.id).status == "succeeded":
+                        with suppress(subprocess.TimeoutExpired):  # it removes what it replaced
+                            self._child.wait(30)
                     return
                 due = time.monotonic() + _BEAT_SECONDS
         jobs.give_back(self._store, job.held)

@@ -28,6 +28,10 @@ class Settings(BaseSettings):
     )
     max_upload_bytes: int = Field(50 << 30, gt=0, description="The largest upload.")
     max_json_bytes: int = Field(128 << 20, gt=0, description="The largest JSON body.")
+    memory_bytes: int = Field(
+        16 << 30, gt=0, description="For open models and collections; the least used are closed."
+    )
+    cache_bytes: int = Field(64 << 20, ge=0, description="For recent answers; 0 keeps none.")
     silence_seconds: float = Field(
         20, gt=0, description="A running job that is silent for this long is started again."
     )

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -46,6 +47,10 @@ def kept(module: str, *arguments: str, **options: Any) -> Iterator[None]:
     finally:
         stopping.set()
         keeper.join()
+
+
+def terminate() -> None:
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def when_cut(action: Callable[[], object]) -> None:

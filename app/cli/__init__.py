@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from app.cli import query, serve, train
+from app.cli import query, serve, table, train
 from app.cli.output import complain
 from w2vcore.errors import W2VError
 
@@ -24,6 +24,10 @@ for command in (
     query.neighbors,
     query.analogy,
     query.similarity,
+    query.rank,
+    query.odd_one_out,
+    query.vocabulary,
+    table.table,
     query.contexts,
     query.blank,
 ):

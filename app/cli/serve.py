@@ -1,7 +1,5 @@
 """`w2v up`, and its two halves."""
 
-import os
-import signal
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -27,11 +25,19 @@ def _server_command(with_worker: bool, name: str, doc: str) -> Callable[..., Non
         port: Port = 8000,
         data_dir: DataDir = None,
         no_auth: NoAuth = False,
+        workers: Annotated[
+            int, typer.Option(min=1, max=256, help="API processes. They share each model's memory.")
+        ] = 1,
+        fd: Annotated[int | None, typer.Option(hidden=True)] = None,
     ) -> None:
-        from app.cli.server import serve
+        from app.cli.server import serve, serve_beside
         from worker.settings import Settings
 
-        serve(Settings.read(data_dir=data_dir), host, port, no_auth, demo, with_worker)
+        settings = Settings.read(data_dir=data_dir)
+        if fd is None:
+            serve(settings, host, port, no_auth, demo, with_worker, workers)
+        else:
+            serve_beside(settings, fd)
 
     command.__name__, command.__doc__ = name, doc
     return command
@@ -59,7 +65,7 @@ def worker(
         celery_app.check(store, settings)
         return
     if embedded:
-        tether.when_cut(lambda: os.kill(os.getpid(), signal.SIGTERM))
+        tether.when_cut(tether.terminate)
     with nullcontext() if embedded else embedded_worker("short", store.root):
         celery_app.work(store, settings, embedded or "training", quiet=bool(embedded))
 

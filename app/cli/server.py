@@ -14,11 +14,18 @@ from app.guard import is_local
 from app.main import create_app
 from app.service import Service
 from w2vcore.errors import BadSetup
+from worker import tether
 from worker.settings import Settings
 
 
 def serve(
-    settings: Settings, host: str, port: int, no_auth: bool, with_demo: bool, with_worker: bool
+    settings: Settings,
+    host: str,
+    port: int,
+    no_auth: bool,
+    with_demo: bool,
+    with_worker: bool,
+    workers: int,
 ) -> None:
     if not (is_local(host) or settings.api_key or no_auth):
         raise BadSetup(
@@ -35,14 +42,27 @@ def serve(
         stack.callback(service.sweeper.stop)
         for queue in ("training", "short") if with_worker else ():
             stack.enter_context(embedded_worker(queue, service.store.root))
+        beside = "api", "--fd", str(listener.fileno()), "--data-dir", str(service.store.root)
+        for _ in range(workers - 1):
+            stack.enter_context(tether.kept("app.cli", *beside, pass_fds=[listener.fileno()]))
         shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         url = f"http://{f'[{shown}]' if ':' in shown else shown}:{listener.getsockname()[1]}"
         output.out.print(f"Serving on {url} (manual: {url}/docs), data in {service.store.root}")
         stack.enter_context(watch.watching(service, url, with_demo))
-        config = uvicorn.Config(
-            create_app(service), log_level="warning", timeout_graceful_shutdown=2, ws="none"
-        )
-        uvicorn.Server(config).run([listener])
+        _run(service, listener)
+
+
+def serve_beside(settings: Settings, descriptor: int) -> None:
+    """One more API process, on its parent's socket."""
+    tether.when_cut(tether.terminate)
+    _run(Service(settings), socket.socket(fileno=descriptor))
+
+
+def _run(service: Service, listener: socket.socket) -> None:
+    config = uvicorn.Config(
+        create_app(service), log_level="warning", timeout_graceful_shutdown=2, ws="none"
+    )
+    uvicorn.Server(config).run([listener])
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,12 +1,13 @@
 from itertools import groupby
 from typing import Annotated
 
-from fastapi import APIRouter, Path
+from fastapi import APIRouter, Path, Response
 
 from app import openapi
 from app.schemas.records import ModelDetail, Models, Named, Promotion
 from app.service import ServiceDep
 from worker.store import models
+from worker.store.jobs import Job
 from worker.store.models import Version
 
 router = APIRouter(prefix="/models", tags=["models"], dependencies=[openapi.NO_QUERY])
@@ -41,7 +42,17 @@ def promote(
     return models.promote(service.store, name, body.version)
 
 
+@router.post("/{model}/index", status_code=202)
+def build_index(model: ModelPath, response: Response, service: ServiceDep) -> Job:
+    """Build the index for `exact=false`. A large model gets one without being asked."""
+    version = models.resolve(service.store, model)
+    job = service.submit(version.name, None, "index", "short", params={}, model=version.model)
+    response.headers["Location"] = f"/jobs/{job.id}"
+    return job
+
+
 @router.delete("/{model}", status_code=204)
 def delete_model(model: ModelPath, service: ServiceDep) -> None:
     """Delete `name@3`, or every version of `name`. Their numbers are never used again."""
-    service.delete(model)
+    models.remove(service.store, model)
+    service.let_go()

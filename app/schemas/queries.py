@@ -1,16 +1,25 @@
-"""Queries on a model, and their answers."""
+"""Queries about words, and their answers."""
 
-from typing import Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
 from app.schemas import example
 from w2vcore.checked import Checked
-from w2vcore.params import MAX_K, AnalogyMethod, K, Ranking
+from w2vcore.params import AnalogyMethod, K, Ranking
+from w2vcore.search.params import Filter, TableParams
 
-MAX_TEXTS = 10_000
-MAX_ANSWERS = 1_000_000  # texts times k
+MAX_BATCH = 100_000
+MAX_ANSWERS = 1_000_000  # neighbours, or cells of a matrix, in one answer
 MAX_TERMS = 1000
+
+Word = Annotated[str, Field(max_length=10_000)]
+Words = Annotated[list[Word], Field(max_length=MAX_BATCH, fail_fast=True)]
+
+
+def check_answers(count: int, what: str) -> None:
+    if count > MAX_ANSWERS:
+        raise ValueError(f"{what} may be at most {MAX_ANSWERS:,}; send fewer at once")
 
 
 class ModelChoice(Checked):
@@ -19,15 +28,81 @@ class ModelChoice(Checked):
     )
 
 
-class NeighborsQuery(ModelChoice):
-    word: str = Field(examples=["dog"])
+class WithFields(ModelChoice):
+    fields: list[str] = Field(
+        [], max_length=1000, description="Metadata fields to give with each word; * for all."
+    )
+
+
+class Search(Filter, WithFields):
     k: K = 10
-    exact: bool = Field(True, description="False allows an approximate answer; today's are exact.")
+
+    def only(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.model_fields_set & _FILTERS}
+
+
+_FILTERS = set(Filter.model_fields)
+
+
+class _WordSearch(Search):
+    exact: bool = Field(True, description="False uses the approximate index, once there is one.")
+
+
+class NeighborsQuery(_WordSearch):
+    word: Word = Field(examples=["dog"])
+
+
+class BatchQuery(_WordSearch):
+    """Give `words` or `vectors`."""
+
+    model_config = example(words=["dog", "king"], k=3, exclude=["the"])
+    words: Words | None = None
+    vectors: list[list[float]] | None = Field(None, max_length=MAX_BATCH, fail_fast=True)
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.words is None) == (self.vectors is None):
+            raise ValueError("give either `words` or `vectors`")
+        check_answers(len(self.words or self.vectors or ()) * self.k, "queries times k")
+        return self
+
+
+class TableRequest(TableParams, ModelChoice):
+    model_config = example(k=3, format="csv", wait=True)
+    format: Literal["csv", "parquet"] = "csv"
+    wait: bool = Field(False, description="Answer when the job has ended.")
 
 
 class SimilarityQuery(ModelChoice):
-    a: str = Field(examples=["dog"])
-    b: str = Field(examples=["cat"])
+    a: Word = Field(examples=["dog"])
+    b: Word = Field(examples=["cat"])
+
+
+class MatrixQuery(ModelChoice):
+    model_config = example(a=["dog", "cat"], b=["king", "queen", "mouse"])
+    a: Words
+    b: Words | None = Field(None, description="Unset: `a` again.")
+
+    @model_validator(mode="after")
+    def _bounded(self) -> Self:
+        check_answers(len(self.a) * len(self.a if self.b is None else self.b), "a times b")
+        return self
+
+
+class RankQuery(ModelChoice):
+    word: Word = Field(examples=["dog"])
+    other: Word = Field(examples=["cat"])
+
+
+class OddQuery(ModelChoice):
+    model_config = example(words=["king", "queen", "mouse"])
+    words: list[Word] = Field(max_length=MAX_TERMS)
+
+
+class VocabularyQuery(WithFields):
+    prefix: Word = Field("", examples=["k"])
+    limit: int = Field(100, ge=1, le=MAX_BATCH)
+    offset: int = Field(0, ge=0, lt=2**31)
 
 
 class _Prediction(ModelChoice):
@@ -36,7 +111,7 @@ class _Prediction(ModelChoice):
 
 
 class ContextsQuery(_Prediction):
-    word: str = Field(examples=["dog"])
+    word: Word = Field(examples=["dog"])
 
 
 class BlankQuery(_Prediction):
@@ -44,33 +119,30 @@ class BlankQuery(_Prediction):
 
 
 class VectorQuery(ModelChoice):
-    word: str = Field(examples=["dog"])
+    word: Word = Field(examples=["dog"])
     normalize: bool = Field(True, description="False gives the length that it was trained to.")
 
 
-class AnalogyQuery(ModelChoice):
+class WeightedWord(Checked):
+    word: Word
+    weight: float = Field(1, ge=-1e6, le=1e6)
+
+
+class AnalogyQuery(_WordSearch):
     """a is to b as c is to what? Or give `positive` and `negative` words."""
 
     model_config = example(a="man", b="king", c="woman", k=5)
-    a: str | None = None
-    b: str | None = None
-    c: str | None = None
-    positive: list[str] = Field([], max_length=MAX_TERMS)
-    negative: list[str] = Field([], max_length=MAX_TERMS)
-    k: K = 10
+    a: Word | None = None
+    b: Word | None = None
+    c: Word | None = None
+    positive: list[Word | WeightedWord] = Field([], max_length=MAX_TERMS)
+    negative: list[Word | WeightedWord] = Field([], max_length=MAX_TERMS)
     method: AnalogyMethod = Field("add", description="3CosAdd or 3CosMul.")
 
 
-class CentroidQuery(ModelChoice):
-    model_config = example(texts=["The dog chased the cat."], k=5)
-    texts: list[str] = Field(max_length=MAX_TEXTS)
-    k: int = Field(10, ge=0, le=MAX_K, description="Nearest words for each text; 0 for none.")
-
-    @model_validator(mode="after")
-    def _bounded(self) -> Self:
-        if len(self.texts) * self.k > MAX_ANSWERS:
-            raise ValueError(f"texts times k may be at most {MAX_ANSWERS:,}; send fewer at once")
-        return self
+def when_given(description: str) -> Any:
+    """A field that an answer leaves out unless it has a value."""
+    return Field(None, description=description, exclude_if=lambda value: value is None)
 
 
 class Answer(BaseModel):
@@ -81,21 +153,64 @@ class WordsAnswer(Answer):
     from_pieces: list[str] = Field(description="The words given that were built from subwords.")
 
 
+class SearchAnswer(Answer):
+    unknown: list[str] | None = when_given("Those of `include` and `exclude` that are no words.")
+    recall: float | None = when_given("Where it is approximate: the index's recall at 10.")
+
+
 class Scored(BaseModel):
     word: str
     score: float
+    fields: dict[str, Any] | None = when_given("The metadata that was asked for.")
 
 
-class Neighbors(WordsAnswer):
+class Neighbors(SearchAnswer, WordsAnswer):
     word: str = Field(description="As it was found.")
     neighbors: list[Scored]
+
+
+class Result(BaseModel):
+    """`neighbors`, or else `error`."""
+
+    word: str | None = when_given("As it was found.")
+    neighbors: list[Scored] | None = when_given("Best first.")
+    error: dict[str, Any] | None = when_given("A problem.")
+
+
+class Results(SearchAnswer, WordsAnswer):
+    results: list[Result]
 
 
 class Similarity(WordsAnswer):
     similarity: float
 
 
-class Analogy(WordsAnswer):
+class Matrix(WordsAnswer):
+    similarities: list[list[float]] = Field(description="A row for each of `a`.")
+
+
+class Rank(WordsAnswer):
+    rank: int = Field(description="1 for the nearest.")
+    similarity: float
+
+
+class Odd(WordsAnswer):
+    word: str
+    scores: list[Scored] = Field(description="Each word's cosine with the others' mean, rising.")
+
+
+class Entry(BaseModel):
+    word: str
+    count: int
+    fields: dict[str, Any] | None = when_given("The metadata that was asked for.")
+
+
+class Vocabulary(Answer):
+    total: int = Field(description="How many words have the prefix.")
+    words: list[Entry] = Field(description="Most frequent first.")
+
+
+class Analogy(SearchAnswer, WordsAnswer):
     neighbors: list[Scored]
 
 
@@ -112,15 +227,3 @@ class Contexts(WordsAnswer):
 
 class Blank(Answer):
     words: list[Scored]
-
-
-class Document(BaseModel):
-    vector: list[float] | None = Field(description="Null for a text with no known word.")
-    tokens: int = Field(description="How many were used.")
-    unknown: list[str] = Field(description="Those skipped, each once.")
-    from_pieces: list[str] = Field(description="Those built from subwords, each once.")
-    neighbors: list[Scored]
-
-
-class Centroids(Answer):
-    documents: list[Document]

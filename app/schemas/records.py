@@ -14,7 +14,7 @@ from worker.store.jobs import Job, Status
 from worker.store.models import NAME_PATTERN, Version
 
 
-def _valid_name(name: str) -> str:
+def valid_name(name: str) -> str:
     if not re.fullmatch(NAME_PATTERN, name):
         raise ValueError(
             "use up to 64 letters, digits, '.', '_' and '-', starting with a letter or a digit"
@@ -45,7 +45,7 @@ class TrainFields(Checked):
         None, description="A file under W2V_CORPUS_ROOT.", max_length=1000, pattern=r"^[^\x00]*$"
     )
     base: str | None = Field(None, description="A model to go on from: name or name@3.")
-    name: Annotated[str, AfterValidator(_valid_name)] | None = Field(
+    name: Annotated[str, AfterValidator(valid_name)] | None = Field(
         None, description="The model to train the next version of. Unset: base's, or `default`."
     )
     promote: bool = Field(True, description="Make the new version current.")

@@ -2,27 +2,17 @@ import gzip
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import numpy as np
 import pytest
 
-from tests.harness import serving, until
+from tests.harness import pairs, problem, serving, until
 
 
 @pytest.fixture(scope="module")
 def trained(server, text):
     return server.train(text=text, name="topics", threads=1, epochs=5)
-
-
-def problem(response, status, code):
-    assert response.headers["content-type"] == "application/problem+json"
-    found = response.json()
-    assert (response.status_code, found["status"], found["code"]) == (status, status, code), found
-    return found["detail"]
-
-
-def pairs(neighbors):
-    return [(each["word"], each["score"]) for each in neighbors]
 
 
 def test_a_posted_file_is_trained_watched_and_served(server, text):
@@ -226,10 +216,11 @@ def test_the_openapi_examples_work_when_pasted_into_a_new_server(tmp_path):
         assert server.get("/readyz").status_code == server.get("/docs").status_code == 200
         assert "POST /train" in problem(server.get("/neighbors?word=dog"), 404, "no_model")
         document, ids = server.get("/openapi.json").json(), {}
-        for path, operations in document["paths"].items():
+        # What is deleted is needed until then.
+        for late, (path, operations) in product((False, True), document["paths"].items()):
             for method, operation in operations.items():
-                if (method, path) == ("delete", "/models/{model}"):
-                    continue  # last, below: the others need the model
+                if (method == "delete") != late:
+                    continue
                 examples = [each for each in operation.get("parameters", []) if "example" in each]
                 values = {each["name"]: each["example"] for each in examples}
                 query = {
@@ -240,8 +231,9 @@ def test_the_openapi_examples_work_when_pasted_into_a_new_server(tmp_path):
                     response = server.request(method, url, params=query, **body)
                     assert response.is_success, (method, url, response.text)
                     if location := response.headers.get("location"):
-                        _, resource, ids[resource] = location.split("/")
-        assert server.delete("/models/example").status_code == 204
+                        _, resource, made = location.split("/")
+                        if resource != "jobs" or path == "/neighbors/table":  # it has a result
+                            ids[resource] = made
 
 
 def example_bodies(document, operation):

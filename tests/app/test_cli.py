@@ -99,3 +99,15 @@ def test_the_demo_trains_once_and_prints_queries_that_work(tmp_path):
     with serving(tmp_path, "--demo") as server:
         until(lambda: "demo@1 is ready" in server.log.read_text())
         assert len(server.get("/jobs").json()["jobs"]) == 1
+
+
+def test_filters_tables_and_the_smaller_questions(w2v, model, tmp_path):
+    model.save(tmp_path / "m")
+    shown = w2v("neighbors", "m", "w1", "--include", "w2", "--include", "w6", "--include", "yak")
+    assert shown.stdout.split()[2::2] == ["w6", "w2"] and "'yak'" in shown.stderr
+    assert w2v("rank", "m", "w1", "w2").stdout == f"{model.rank('w1', 'w2')}\n"
+    assert w2v("odd-one-out", "m", "w1", "w2", "w6").stdout.split()[2] == "w2"
+    assert w2v("vocabulary", "m", "Caf").stdout.split()[2:] == ["café", "20"]
+    done = w2v("table", "m", "--out", "t.csv", "-k", "1", "--only", '{"include": ["w1"]}')
+    line = (tmp_path / "t.csv").read_text().splitlines()[1]
+    assert "1 lines" in done.stdout and line.startswith(f'"w1",1,"{model.neighbors("w1")[0].word}"')

@@ -3,17 +3,22 @@
 import hashlib
 import json
 import os
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from w2vcore.embeddings import contents
 from w2vcore.embeddings.contents import Writer
 from w2vcore.embeddings.data import Embeddings
-from w2vcore.embeddings.manifest import FORMAT_VERSION, FileFacts, IndexFacts, Manifest
+from w2vcore.embeddings.manifest import FORMAT_VERSION, FileFacts, Manifest
 from w2vcore.errors import BadModel, Conflict, NoModel, StorageFailed
 
-MANIFEST, INDEX = "manifest.json", "index.faiss"
+MANIFEST = "manifest.json"
 
 
 def check_free(folder: Path) -> None:
@@ -25,8 +30,9 @@ def check_free(folder: Path) -> None:
         raise StorageFailed(f"cannot write {folder}: {nearest} is not a writable folder")
 
 
-def write(folder: Path, data: Embeddings, index: IndexFacts, write_index: Writer) -> None:
-    writers = contents.writers(data) | {INDEX: write_index}
+def write(folder: Path, data: Embeddings, index: Mapping[str, Any]) -> None:
+    """`index` has the search's arrays, by file name."""
+    writers = contents.writers(data) | {name: partial(np.save, arr=index[name]) for name in index}
     check_free(folder)
     was_there = folder.exists()
     made: list[Path] = []
@@ -45,7 +51,7 @@ def write(folder: Path, data: Embeddings, index: IndexFacts, write_index: Writer
         folder.mkdir(parents=True, exist_ok=True)
         with ThreadPoolExecutor(3) as pool:
             files = dict(zip(writers, pool.map(put, writers, writers.values()), strict=True))
-        manifest = data.manifest.model_copy(update={"index": index, "files": files})
+        manifest = data.manifest.model_copy(update={"files": files})
         put("manifest.part", lambda file: file.write(manifest.model_dump_json(indent=2).encode()))
         made.append((folder / "manifest.part").rename(folder / MANIFEST))
         sync(folder)
@@ -83,6 +89,13 @@ def read_manifest(folder: Path) -> Manifest:
         return Manifest.model_validate(fields)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise BadModel(f"cannot read {folder / MANIFEST}: {error!r}") from None
+
+
+def mapped(folder: Path, names: Sequence[str]) -> list[Any]:
+    try:
+        return [np.asarray(np.load(folder / name, mmap_mode="r")) for name in names]
+    except (OSError, ValueError) as error:
+        raise BadModel(f"cannot read the index in {folder}: {error}") from None
 
 
 def read(folder: Path) -> Embeddings:

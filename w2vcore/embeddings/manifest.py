@@ -22,13 +22,6 @@ class CorpusFacts(BaseModel):
     distinct: int
 
 
-class IndexFacts(BaseModel):
-    """The index holds round(vector * scale); `error` is the furthest that this moves a vector."""
-
-    scale: float
-    error: float
-
-
 class FileFacts(BaseModel):
     bytes: int
     sha256: str
@@ -48,5 +41,4 @@ class Manifest(BaseModel):
     loss: list[float] = Field(description="Each epoch's mean loss per prediction.")
     seconds: dict[str, float]
     warnings: list[str]
-    index: IndexFacts | None = None
     files: dict[str, FileFacts] = {}

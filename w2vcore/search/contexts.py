@@ -8,7 +8,7 @@ from w2vcore.arrays import Floats
 from w2vcore.embeddings.data import Contexts, Embeddings
 from w2vcore.errors import InvalidParameter
 from w2vcore.params import Ranking
-from w2vcore.search.index import best, near_top
+from w2vcore.search.hits import best_of
 from w2vcore.search.lookup import Term, from_pieces, term_of, tokens_of
 from w2vcore.search.queries import Neighbor, check_k, named
 
@@ -84,6 +84,6 @@ def _ranked(
     if by not in ("probability", "lift"):
         raise InvalidParameter(f"by must be 'probability' or 'lift', not {by!r}")
     scores = logs - contexts.prior if by == "lift" else logs
-    top = near_top(scores, k + len(without))
-    rows, scores = best(top, scores[top], k, without)
-    return named(contexts.words or data.vocabulary.words, rows, np.exp(scores))
+    hits = best_of(scores, k, without)
+    words = contexts.words or data.vocabulary.words
+    return named(words, hits._replace(scores=np.exp(hits.scores)))[0]

@@ -1,105 +1,115 @@
-"""Exact top-k by inner product, reading a quarter of the bytes.
+"""Exact top-k by cosine. It chooses among ways that all give the same answer."""
 
-FAISS scans the vectors rounded to 8 bits, and its best candidates are scored again in float32. With
-q̂ and v̂ the rounded query and row, and v of length 1,
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from typing import Any
 
-    |q·v - q̂·v̂| ≤ ‖q - q̂‖ + ‖q̂‖ ‖v - v̂‖
-
-so the answer is proven once no row outside the candidates could reach the k-th score. Where it is
-not, the float32 matrix is scanned.
-"""
-
-from collections.abc import Collection
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, BinaryIO, Self
-
-import faiss
 import numpy as np
 
-from w2vcore.arrays import Floats, Longs
-from w2vcore.embeddings.manifest import IndexFacts
-from w2vcore.errors import BadModel
+from w2vcore.arrays import Floats
+from w2vcore.search.codes import FILES, Codes
+from w2vcore.search.hits import Ask, Hits
+from w2vcore.search.product import by_product
+from w2vcore.search.sharing import Shared
 
-_PAD = 32  # FAISS vectorises its 8-bit scan only for whole multiples
-_CHUNK = 4096
-_ROUNDING = 1e-5  # more than float32 loses in a product of unit vectors
+_KERNEL_SECONDS = 0.4  # to load numba and the kernel
+_PRODUCT_SPEED = 2e10  # multiply-adds a second, roughly
+_SHARED_QUERIES, _SHARED_K = 16, 100  # a larger ask would hold up those that it shared with
+_PASS = 384  # queries, whose bytes stay in a core's cache
+_SPLIT_BYTES = 1 << 22  # under which waking another thread costs more than it saves
 
 
-@dataclass(frozen=True)
 class Index:
-    vectors: Floats
-    codes: Any  # the FAISS index
-    facts: IndexFacts
+    # A process pays for the kernel once its matrix products have cost as much, so that one which
+    # asks a single question never does.
+    _seconds_spent = 0.0
+
+    def __init__(self, vectors: Floats, codes: Codes | None = None) -> None:
+        self.vectors, self.codes = vectors, codes or Codes.of(vectors)
+        self._shared: Shared[Ask, Hits] = Shared()
+
+    @property
+    def files(self) -> dict[str, Any]:
+        return dict(zip(FILES, self.codes, strict=True))
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in (self.vectors, *self.codes))
 
     @classmethod
-    def build(cls, vectors: Floats) -> Self:
-        width = -(-vectors.shape[1] // _PAD) * _PAD
-        kind = faiss.ScalarQuantizer.QT_8bit_direct_signed
-        codes = faiss.IndexScalarQuantizer(width, kind, faiss.METRIC_INNER_PRODUCT)
-        codes.codes.resize(len(vectors) * width)  # once: growing would hold two copies
-        codes.codes.resize(0)
-        scale, error = _scale(vectors), 0.0
-        for start in range(0, len(vectors), _CHUNK):
-            rounded, moved = _round(vectors[start : start + _CHUNK], scale, width)
-            codes.add(rounded)
-            error = max(error, moved)
-        return cls(vectors, codes, IndexFacts(scale=scale, error=error))
+    def warm_up(cls) -> None:
+        """Load the kernel now, and use it from here on."""
+        vectors = np.ones((1, 1), np.float32)
+        cls(vectors).scan(Ask.of(vectors, 1, [], 1))
+        cls._seconds_spent = _KERNEL_SECONDS
 
-    @classmethod
-    def open(cls, path: Path, vectors: Floats, facts: IndexFacts) -> Self:
-        try:
-            return cls(vectors, faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC), facts)
-        except RuntimeError as error:
-            raise BadModel(f"cannot read {path}: {error}") from None
+    def search(self, ask: Ask) -> Hits:
+        if len(ask.queries) == 0 or ask.k == 0:
+            return Hits.none(len(ask.queries), ask.k)
+        if ask.allowed is not None and np.count_nonzero(ask.allowed) * 16 <= ask.size:
+            return self._among_few(ask)
+        expected = len(ask.queries) * self.vectors.size / _PRODUCT_SPEED
+        if Index._seconds_spent + expected < _KERNEL_SECONDS:
+            started = time.perf_counter()
+            hits = by_product(self.vectors)(ask)
+            Index._seconds_spent += time.perf_counter() - started
+            return hits
+        Index._seconds_spent = _KERNEL_SECONDS
+        if ask.allowed is None and len(ask.queries) <= _SHARED_QUERIES and ask.k <= _SHARED_K:
+            return self._shared.ask(ask, self._scan_all)
+        return self.scan(ask)
 
-    def write(self, file: BinaryIO) -> None:
-        faiss.write_index(self.codes, faiss.PyCallbackIOWriter(file.write))  # type: ignore[attr-defined]
+    def scan(self, ask: Ask) -> Hits:
+        """By the kernel, on every core: they split the rows, or if there are many, the queries."""
+        from w2vcore.search.scan import scan
 
-    def nearest(self, query: Floats, k: int, without: Collection[int]) -> tuple[Longs, Floats]:
-        """The rows and cosines of the k best for a unit query; ties go to the earlier row."""
-        wanted = k + len(without)
-        size = 96 + 4 * wanted
-        if size * 16 < len(self.vectors):
-            scale = _scale(query)
-            rounded, moved = _round(query[None], scale, self.codes.d)
-            (rough,), (rows,) = self.codes.search(rounded, size)
-            rows, scores = self._rescore(query, rows, k, without)
-            bound = moved + (1 + moved) * self.facts.error + _ROUNDING
-            if rough[-1] / (scale * self.facts.scale) + bound < scores[-1]:
-                return rows, scores
-        return self._rescore(query, near_top(self.vectors @ query, wanted, _ROUNDING), k, without)
+        (pool, cores), blocks = threads(), len(self.codes.bytes)
+        over = partial(scan, self.vectors, self.codes)
+        if len(ask.queries) > _PASS // 4:
+            parts = ask.parts(min(_PASS, -(-len(ask.queries) // cores)))
+            # A few at a time, so that a lone query never queues behind all of a large batch.
+            rounds = (parts[start : start + cores] for start in range(0, len(parts), cores))
+            whole = partial(over, first=0, end=blocks)
+            return Hits.joined([h.best(ask.k) for some in rounds for h in pool.map(whole, some)])
+        ways = min(cores, self.codes.bytes.nbytes // _SPLIT_BYTES + 1)
+        edges = [blocks * i // ways for i in range(ways + 1)]
+        others = [pool.submit(over, ask, *edges[i : i + 2]) for i in range(1, ways)]
+        found = [over(ask, *edges[:2]), *(each.result() for each in others)]
+        return Hits.joined(found, axis=1).best(ask.k)
 
-    def _rescore(
-        self, query: Floats, rows: Longs, k: int, without: Collection[int]
-    ) -> tuple[Longs, Floats]:
-        return best(rows, cosines(self.vectors[rows], query), k, without)
+    def _scan_all(self, asks: Sequence[Ask]) -> list[Hits]:
+        if len(asks) == 1:
+            return [self.scan(asks[0])]
+        (rows, scores), found, start = self.scan(Ask.joined(asks)), [], 0
+        for ask in asks:
+            own = slice(start, start := start + len(ask.queries)), slice(ask.k)
+            found.append(Hits(rows[own], scores[own]))
+        return found
 
-
-def cosines(rows: Floats, query: Floats) -> Floats:
-    """Unlike BLAS, this gives a row the same score wherever it stands, so equal rows tie."""
-    return np.asarray(np.einsum("ij,j->i", rows, query).clip(-1, 1))
-
-
-def near_top(scores: Floats, count: int, margin: float = 0.0) -> Longs:
-    """The rows of the `count` best scores, and of any within `margin` of those."""
-    place = max(len(scores) - count, 0)
-    return np.flatnonzero(scores >= np.partition(scores, place)[place] - margin)
-
-
-def best(rows: Longs, scores: Floats, k: int, without: Collection[int]) -> tuple[Longs, Floats]:
-    order = np.lexsort((rows, -scores))[: k + len(without)]
-    order = order[[row not in without for row in rows[order].tolist()]][:k]
-    return rows[order], scores[order]
-
-
-def _scale(values: Floats) -> float:
-    return 127 / max(float(values.max()), -float(values.min()), 1e-30)
+    def _among_few(self, ask: Ask) -> Hits:
+        assert ask.allowed is not None
+        few = np.flatnonzero(ask.allowed)
+        if len(few) == 0:
+            return Hits.none(len(ask.queries), ask.k)
+        queries, rows = np.divmod(ask.without, ask.size)
+        keys = (queries * len(few) + np.searchsorted(few, rows))[ask.allowed[rows]]
+        narrow, vectors = Ask(ask.queries, min(ask.k, len(few)), keys, len(few)), self.vectors[few]
+        many = len(ask.queries) > _PASS  # enough to repay rounding the rows
+        hits = (Index(vectors).search if many else by_product(vectors))(narrow)
+        return Hits(np.append(few, -1)[hits.rows], hits.scores)
 
 
-def _round(vectors: Floats, scale: float, width: int) -> tuple[Floats, float]:
-    """Scaled to integers and padded; and the furthest that a vector moved, before scaling."""
-    scaled = vectors * np.float32(scale)
-    rounded = np.zeros((len(vectors), width), np.float32)
-    scaled -= np.rint(scaled, out=rounded[:, : vectors.shape[1]])
-    return rounded, float(np.einsum("ij,ij->i", scaled, scaled).max()) ** 0.5 / scale
+def neighbor_table(vectors: Floats, k: int) -> Hits:
+    """Each row's k nearest others."""
+    return Index(vectors).search(Ask.for_rows(vectors, np.arange(len(vectors)), k))
+
+
+@cache
+def threads() -> tuple[ThreadPoolExecutor, int]:
+    """The threads that queries share, and the number of cores."""
+    import joblib
+
+    cores = joblib.cpu_count()
+    return ThreadPoolExecutor(4 * cores, "scan"), cores

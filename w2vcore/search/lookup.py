@@ -42,6 +42,11 @@ def tokens_of(data: Embeddings, text: str | Sequence[str]) -> list[str]:
     ]
 
 
+def spelling(data: Embeddings, forms: list[str]) -> list[str]:
+    """Tokens with no NUL in them, as the model would have them."""
+    return tokenizer_of(data).normalise("\0".join(forms)).split("\0") if forms else []
+
+
 def find_row(data: Embeddings, word: str) -> int | None:
     """Looks the word up as given, then as the corpus was normalised, then as a phrase."""
     if not isinstance(word, str):
@@ -62,7 +67,7 @@ def row_of(data: Embeddings, word: str) -> int:
     return row
 
 
-def term_of(data: Embeddings, word: str) -> Term:
+def term_of(data: Embeddings, word: str, suggest: bool = True) -> Term:
     row = find_row(data, word)
     if row is not None:
         return Term(data.vocabulary.words[row], row, data.vectors[row], float(data.norms[row]))
@@ -70,7 +75,7 @@ def term_of(data: Embeddings, word: str) -> Term:
     if data.pieces and tokenizer.split(word) == [form := tokenizer.normalise(word)]:
         for term in from_pieces(data, [form]):
             return term
-    raise _unknown(data, word)
+    raise _unknown(data, word, suggest)
 
 
 def from_pieces(data: Embeddings, tokens: list[str]) -> Iterator[Term]:
@@ -91,7 +96,8 @@ def from_pieces(data: Embeddings, tokens: list[str]) -> Iterator[Term]:
             yield Term(token, None, total / length, length / len(places))
 
 
-def _unknown(data: Embeddings, word: str) -> UnknownWord:
+def _unknown(data: Embeddings, word: str, suggest: bool = True) -> UnknownWord:
+    """Looking for misspellings takes longer than a search."""
     vocabulary, tokenizer = data.vocabulary, tokenizer_of(data)
     word = word[: MAX_TOKEN_BYTES + 1]
     form = tokenizer.normalise(word)
@@ -99,7 +105,11 @@ def _unknown(data: Embeddings, word: str) -> UnknownWord:
     edits = 1 if len(form) < 5 else 2
     # Equal distances come in the vocabulary's order, so the more frequent word is first.
     close = process.extract(
-        form, vocabulary.words, scorer=OSA.distance, score_cutoff=edits, limit=_SUGGESTIONS
+        form,
+        vocabulary.words if suggest else (),
+        scorer=OSA.distance,
+        score_cutoff=edits,
+        limit=_SUGGESTIONS,
     )
     candidates = [*pieces, word.lower(), *(match for match, _, _ in close)]
     suggestions = [each for each in dict.fromkeys(candidates) if each in vocabulary.rows][:10]

@@ -1,19 +1,21 @@
-"""Neighbours, similarity, analogies and document centroids."""
+"""Questions about words: neighbours, analogies, similarity, rank and the odd one out."""
 
-from collections import Counter
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from w2vcore.arrays import Doubles, Floats, Longs
+from w2vcore.arrays import Floats
 from w2vcore.embeddings.data import Embeddings
 from w2vcore.errors import InvalidParameter
 from w2vcore.params import AnalogyMethod
-from w2vcore.search.index import Index, best, cosines, near_top
-from w2vcore.search.lookup import Term, from_pieces, term_of, tokens_of
+from w2vcore.search.hits import Ask, Hits, best_of, cosines, rounding
+from w2vcore.search.lookup import Term, term_of
+from w2vcore.search.params import Filter
+from w2vcore.search.space import Space
 
-_CHUNK = 4096
+Query = str | Term | Floats | Sequence[float]
+Weighted = str | Sequence[str | tuple[str, float]] | Mapping[str, float]
 
 
 class Neighbor(NamedTuple):
@@ -21,102 +23,153 @@ class Neighbor(NamedTuple):
     score: float
 
 
-class Centroid(NamedTuple):
-    vector: Floats | None  # None for a text with no known word
-    tokens: int  # how many were used
-    unknown: list[str]  # those skipped, each once
-    neighbors: list[Neighbor]
-    from_pieces: list[str]  # those that were built from their n-grams, each once
+def term(data: Embeddings, query: Query, suggest: bool = True) -> Term:
+    """A word's term, or one with no word for a vector of any length."""
+    if isinstance(query, Term):
+        return query
+    if not isinstance(query, list | tuple | np.ndarray):
+        return term_of(data, query, suggest)  # type: ignore[arg-type]
+    vector, dim = np.asarray(query), data.manifest.dim
+    if vector.shape != (dim,) or vector.dtype.kind not in "fiu":
+        raise InvalidParameter(f"a vector must be {dim} numbers, and one is {query!r:.60}")
+    vector = vector.astype(float)
+    if not 0 < (largest := np.abs(vector).max()) < np.inf:
+        raise InvalidParameter("a vector must be finite, and not all zeros")
+    length = float(np.linalg.norm(vector / largest))
+    return Term("", None, (vector / largest / length).astype(np.float32), length * float(largest))
 
 
-def neighbors(data: Embeddings, index: Index, word: str, k: int) -> list[Neighbor]:
-    term = term_of(data, word)
-    return _nearest(data, index, term.vector, k, _rows([term]))
+def neighbors(
+    space: Space, queries: Sequence[Query] | Floats, k: int, only: Filter | None, exact: bool
+) -> list[list[Neighbor]]:
+    check_k(k, least=1)
+    terms = [term(space.data, query) for query in _many(queries)]
+    own = [each.row for each in terms]
+    without = [() if row is None else (row,) for row in own]
+    ask = Ask.of(_stacked(space.data, terms), k, without, len(space.data.vectors))
+    return named(space.data.vocabulary.words, space.nearest(ask, own, only, space.searcher(exact)))
 
 
-def similarity(data: Embeddings, a: str, b: str) -> float:
-    return float(cosines(term_of(data, a).vector[None], term_of(data, b).vector)[0])
+def similarity(data: Embeddings, a: Query, b: Query) -> float:
+    return float(cosines(term(data, a).vector, term(data, b).vector))
 
 
-def sides(
-    a: str | None, b: str | None, c: str | None, positive: Sequence[str], negative: Sequence[str]
-) -> tuple[list[str], list[str]]:
-    """An analogy's positive and negative words, from either way of asking."""
+def similarities(data: Embeddings, a: Sequence[Query], b: Sequence[Query]) -> Floats:
+    return across(*(_stacked(data, [term(data, each) for each in _many(side)]) for side in (a, b)))
+
+
+def across(a: Floats, b: Floats) -> Floats:
+    """The cosine of each unit row of `a` with each of `b`."""
+    return np.asarray((a.astype(float) @ b.astype(float).T).clip(-1, 1), np.float32)
+
+
+def rank(data: Embeddings, word: Query, other: str | Term) -> int:
+    """Where `neighbors` has the other word, counting from 1; or would, if it is built."""
+    query, target = term(data, word), term(data, other)
+    if query.row is not None and query.row == target.row:
+        raise InvalidParameter("a word is not among its own neighbours; give two different words")
+    score, rough = cosines(query.vector, target.vector), data.vectors @ query.vector
+    if query.row is not None:
+        rough[query.row] = -np.inf
+    margin = rounding(data.vectors)
+    close = np.flatnonzero(np.abs(rough - score) <= margin)
+    scores, row = cosines(data.vectors[close], query.vector), target.row
+    before = (scores > score) | ((scores == score) & (row is None or close < row))
+    return 1 + int(np.count_nonzero(rough - score > margin) + np.count_nonzero(before))
+
+
+def odd_one_out(data: Embeddings, words: Sequence[str | Term]) -> list[Neighbor]:
+    """Each word's cosine with the mean of the others, lowest first."""
+    terms = list({each.word: each for each in (term(data, word) for word in _many(words))}.values())
+    if len(terms) < 3:
+        raise InvalidParameter("the odd one out needs three or more different words")
+    vectors = _stacked(data, terms).astype(float)
+    others = vectors.sum(axis=0) - vectors
+    scores = (vectors * others).sum(axis=1) / np.maximum(np.linalg.norm(others, axis=1), 1e-9)
+    return [Neighbor(terms[i].word, float(scores[i])) for i in np.argsort(scores, kind="stable")]
+
+
+def signed(
+    a: str | None, b: str | None, c: str | None, positive: Weighted, negative: Weighted
+) -> list[tuple[str, float]]:
+    """An analogy's words and their weights, from either way of asking."""
     if a is not None and b is not None and c is not None and not (positive or negative):
-        return [b, c], [a]
-    if (a, b, c) == (None, None, None) and (positive or negative):
-        plus, minus = ([s] if isinstance(s, str) else list(s) for s in (positive, negative))
-        return plus, minus
-    raise InvalidParameter(
-        "give either a, b and c (a is to b as c is to ?), or lists `positive` and `negative`"
-    )
+        return [(b, 1), (c, 1), (a, -1)]
+    if (a, b, c) != (None, None, None) or not (positive or negative):
+        raise InvalidParameter(
+            "give either a, b and c (a is to b as c is to ?), or lists `positive` and `negative`"
+        )
+    words: list[tuple[str, float]] = []
+    for side, sign in ((positive, 1), (negative, -1)):
+        items: Any = side.items() if isinstance(side, Mapping) else side
+        for item in [side] if isinstance(side, str) else items:
+            word, weight = item if isinstance(item, tuple | list) else (item, 1)
+            if not abs(weight) <= 1e6:
+                raise InvalidParameter(f"the weight of {word!r:.100} must be within ±1,000,000")
+            words.append((word, sign * weight))
+    return words
 
 
 def analogy(
-    data: Embeddings,
-    index: Index,
-    positive: Sequence[str],
-    negative: Sequence[str],
+    space: Space,
+    words: Sequence[tuple[str, float]],
     k: int,
     method: AnalogyMethod,
+    only: Filter | None,
+    exact: bool,
 ) -> list[Neighbor]:
     """3CosAdd (Mikolov et al. 2013) or 3CosMul (Levy and Goldberg 2014), less the given words."""
-    terms = [term_of(data, word) for word in (*positive, *negative)]
-    given, vectors, split = _rows(terms), np.array([term.vector for term in terms]), len(positive)
-    if method == "add":
-        query = _direction(vectors[:split].sum(0, float) - vectors[split:].sum(0, float))
-        if query is None:
-            raise InvalidParameter("the positive and negative words cancel out; change one of them")
-        return _nearest(data, index, query, k, given)
-    if method != "mul":
+    check_k(k, least=1)
+    if method not in ("add", "mul"):
         raise InvalidParameter(f"method must be 'add' or 'mul', not {method!r}")
-    check_k(k, least=1)
+    data, weights = space.data, np.array([weight for _, weight in words], float)
+    terms = [term_of(data, word) for word, _ in words]
+    given, vectors = {each.row for each in terms if each.row is not None}, _stacked(data, terms)
+    query = weights @ vectors
+    if method == "add":
+        if not (length := np.linalg.norm(query)) > 1e-6 * np.abs(weights).max():
+            raise InvalidParameter("the positive and negative words cancel out; change one of them")
+        query, search = query / length, space.searcher(exact)
+    else:
+
+        def search(ask: Ask) -> Hits:
+            return _multiplied(data.vectors, vectors, weights, ask, given)
+
+    ask = Ask.of(query[None].astype(np.float32), k, [given], len(data.vectors))
+    return named(data.vocabulary.words, space.nearest(ask, [None], only, search))[0]
+
+
+def _multiplied(
+    matrix: Floats, words: Floats, weights: Any, ask: Ask, given: Collection[int]
+) -> Hits:
+    """A weight is its factor's power. Doubles, since many factors would underflow."""
+    over, under = np.ones((2, len(matrix)))
     # A product for each word: BLAS is slower at one product with so few columns.
-    over, under = np.ones((2, len(data.vectors)), np.float32)
-    for i, vector in enumerate(vectors):
-        product = over if i < split else under
-        product *= (1 + data.vectors @ vector) / 2
-    scores = over / (under + np.float32(1e-6))
-    top = near_top(scores, k + len(given))
-    return named(data.vocabulary.words, *best(top, scores[top], k, given))
+    for vector, weight in zip(words, weights, strict=True):
+        factor = (1 + (matrix @ vector).clip(-1, 1)) / 2
+        product = over if weight > 0 else under
+        product *= factor if abs(weight) == 1 else factor.astype(float) ** abs(weight)
+    scores = over / (under + 1e-6)
+    return best_of(
+        scores if ask.allowed is None else np.where(ask.allowed, scores, -np.inf), ask.k, given
+    )
 
 
-def centroid(data: Embeddings, index: Index, text: str | Sequence[str], k: int) -> Centroid:
-    check_k(k, least=0)
-    known, counts = data.vocabulary.rows, Counter(tokens_of(data, text))
-    used = {known[token]: count for token, count in counts.items() if token in known}
-    rows, weights = list(used), np.array(list(used.values()), np.float64)
-    total = np.zeros(data.manifest.dim)
-    for start in range(0, len(rows), _CHUNK):
-        total += weights[start : start + _CHUNK] @ data.vectors[rows[start : start + _CHUNK]]
-    unknown = {token: count for token, count in counts.items() if token not in known}
-    built = []
-    for term in from_pieces(data, list(unknown)):
-        total += unknown.pop(term.word) * term.vector
-        built.append(term.word)
-    vector = _direction(total)
-    nearest = _nearest(data, index, vector, k, used) if vector is not None and k else []
-    return Centroid(vector, counts.total() - sum(unknown.values()), list(unknown), nearest, built)
+def _many(words: Any) -> Any:
+    if isinstance(words, str):
+        raise InvalidParameter(f"give a list of words, not the one string {words!r:.60}")
+    return words
 
 
-def _direction(total: Doubles) -> Floats | None:
-    length = np.linalg.norm(total)
-    return (total / length).astype(np.float32) if length > 1e-6 else None
+def _stacked(data: Embeddings, terms: Sequence[Term]) -> Floats:
+    return np.array([each.vector for each in terms], np.float32).reshape(-1, data.manifest.dim)
 
 
-def _rows(terms: list[Term]) -> set[int]:
-    return {term.row for term in terms if term.row is not None}
-
-
-def _nearest(
-    data: Embeddings, index: Index, query: Floats, k: int, without: Collection[int]
-) -> list[Neighbor]:
-    check_k(k, least=1)
-    return named(data.vocabulary.words, *index.nearest(query, k, without))
-
-
-def named(words: Sequence[str], rows: Longs, scores: Floats) -> list[Neighbor]:
-    return [Neighbor(words[r], s) for r, s in zip(rows.tolist(), scores.tolist(), strict=True)]
+def named(words: Sequence[str], hits: Hits) -> list[list[Neighbor]]:
+    return [
+        [Neighbor(words[row], score) for row, score in zip(rows, scores, strict=True) if row >= 0]
+        for rows, scores in zip(hits.rows.tolist(), hits.scores.tolist(), strict=True)
+    ]
 
 
 def check_k(k: int, least: int) -> None:

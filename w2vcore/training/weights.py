@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from w2vcore.arrays import Floats
+from w2vcore.arrays import Floats, aligned
 from w2vcore.errors import TooLarge
 
 _LINE = 16  # floats in a cache line
@@ -13,17 +13,15 @@ _CHUNK = 1 << 20  # floats handled at a time, so that no temporary is the size o
 
 
 def aligned_zeros(rows: int, columns: int) -> Floats:
-    """Rows that start on cache lines, padded to whole ones. NumPy asks for huge pages itself."""
+    """Rows that start on cache lines, padded to whole ones."""
     stride = -(-columns // _LINE) * _LINE
     try:
-        flat = np.zeros(rows * stride + _LINE, np.float32)
+        return aligned((rows, stride), np.float32)
     except MemoryError:
         raise TooLarge(
             f"{rows:,} words at dim={columns} need {rows * stride * 8 / 1e9:.1f} GB, which is more"
             " memory than there is; raise min_count or lower dim"
         ) from None
-    start = -flat.ctypes.data // flat.itemsize % _LINE
-    return flat[start : start + rows * stride].reshape(rows, stride)
 
 
 @dataclass(frozen=True)

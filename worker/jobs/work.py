@@ -30,9 +30,15 @@ class Work:
         """An empty folder, which is removed however the job ends."""
         return self.store.scratch_folder(self.job.held.folder)
 
-    def open(self, model: str | None) -> tuple[Version, Model]:
+    @property
+    def derived(self) -> Path:
+        """Where to `deriving` what the job makes. It is removed unless the job succeeds."""
+        return self.store.derived_folder(self.job.held.folder)
+
+    def open(self, model: str | None, completed: bool = False) -> tuple[Version, Model]:
         version = models.resolve(self.store, model)
-        return version, w2vcore.load(self.store.model_folder(version.folder))
+        opened = w2vcore.load(self.store.model_folder(version.folder))
+        return version, models.completed(self.store, version, opened) if completed else opened
 
     def tell(self, progress: Progress) -> None:
         self.report.update(stage=progress.stage, progress=progress.overall)

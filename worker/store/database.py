@@ -1,6 +1,9 @@
 """Opens the data folder and its database, and brings both up to today's version."""
 
 import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -9,7 +12,8 @@ from filelock import FileLock
 from sqlalchemy import URL, Engine, create_engine
 from sqlalchemy.exc import SQLAlchemyError
 
-from w2vcore.errors import BadSetup
+from w2vcore.embeddings.folder import sync
+from w2vcore.errors import BadSetup, StorageFailed
 from worker.settings import Settings
 
 
@@ -36,7 +40,7 @@ class Store:
         root = settings.data_dir.resolve()
         try:
             root.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds people's text
-            for part in ("corpora", "models", "scratch"):
+            for part in ("corpora", "models", "derived", "scratch"):
                 (root / part).mkdir(mode=0o700, exist_ok=True)
             store = cls.connect(settings)
             with store.setup_lock():
@@ -55,8 +59,28 @@ class Store:
     def model_folder(self, attempt: str) -> Path:
         return self.root / "models" / attempt
 
+    def derived_folder(self, name: str) -> Path:
+        """For what is made after a model: an index, metadata, a snapshot or a job's file."""
+        return self.root / "derived" / name
+
+    def discard(self, derived: str | None) -> None:
+        if derived:
+            shutil.rmtree(self.derived_folder(derived), ignore_errors=True)
+
     def scratch_folder(self, attempt: str) -> Path:
         return self.root / "scratch" / attempt
+
+
+@contextmanager
+def deriving(folder: Path) -> Iterator[Path]:
+    """A new folder, which is whole on the disk before a record can name it."""
+    try:
+        folder.mkdir()
+        yield folder
+        for path in (*folder.iterdir(), folder, folder.parent):
+            sync(path)
+    except OSError as error:
+        raise StorageFailed(f"cannot write to the data folder: {error.strerror}") from None
 
 
 def sqlite_url(path: Path) -> str:

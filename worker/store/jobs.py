@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -16,7 +17,7 @@ from w2vcore.errors import Conflict, JobCrashed, NotFound
 from w2vcore.progress import Stage
 from worker.store import presence
 from worker.store.database import Store, new_id
-from worker.store.schema import jobs, names, versions
+from worker.store.schema import jobs, names
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 # A training uses all of a worker's cores, so short jobs have a process that never waits for one.
@@ -96,14 +97,20 @@ def submit(
     """`request` has fields of `Job`. One whose `params` ask for CUDA waits for a GPU worker."""
     with suppress(IntegrityError), store.engine.begin() as db:
         db.execute(insert(names).values(name=name, last_version=0, chosen_at=0))
+    with store.engine.begin() as db:
+        added = add(db, name, corpus, request, kind, queue)
+    return _job(store, added)
+
+
+def add(
+    db: Connection, name: str, corpus: str | None, request: dict[str, Any], kind: str, queue: Queue
+) -> RowMapping:
     queue = "gpu" if request["params"].get("backend") == "cuda" else queue
     row = {"kind": kind, "queue": queue, "name": name, "corpus": corpus, "request": request}
     fresh = insert(jobs).values(
         id=new_id(), status="queued", attempt=0, lost=0, report={}, created_at=time.time(), **row
     )
-    with store.engine.begin() as db:
-        added = db.execute(fresh.returning(jobs)).mappings().one()
-    return _job(store, added)
+    return db.execute(fresh.returning(jobs)).mappings().one()
 
 
 def get(store: Store, job: str) -> Job:
@@ -150,6 +157,15 @@ def cancel(store: Store, job: str) -> Job:
 def waiting_queues(store: Store) -> list[Queue]:
     with store.engine.connect() as db:
         return list(db.scalars(select(jobs.c.queue).where(jobs.c.status == "queued").distinct()))
+
+
+def result_file(store: Store, job: str) -> Path:
+    found = get(store, job)
+    name = (found.result or {}).get("file")
+    if not name or not (path := store.derived_folder(found.held.folder) / name).exists():
+        cause = "its file was deleted" if name else f"it is {found.status}, with no file"
+        raise NotFound(f"job {found.id} has no result: {cause}")
+    return path  # type: ignore[no-any-return]
 
 
 def claim(store: Store, queues: Collection[str] = ("training",)) -> Job | None:
@@ -218,9 +234,10 @@ def recover(store: Store, silence: float) -> int:
 
 
 def clear_up(store: Store, attempt: Attempt) -> None:
-    """Remove what a finished or lapsed attempt wrote, but for a model that it published."""
+    """Remove what a finished or lapsed attempt wrote, but for what it succeeded with."""
     shutil.rmtree(store.scratch_folder(attempt.folder), ignore_errors=True)
     with store.engine.connect() as db:
-        published = db.scalar(select(func.count()).where(versions.c.folder == attempt.folder))
-    if not published:
-        shutil.rmtree(store.model_folder(attempt.folder), ignore_errors=True)
+        own = jobs.c.id == attempt.job, jobs.c.attempt == attempt.number
+        succeeded = db.scalar(select(func.count()).where(*own, jobs.c.status == "succeeded"))
+    for folder in () if succeeded else (store.model_folder, store.derived_folder):
+        shutil.rmtree(folder(attempt.folder), ignore_errors=True)

@@ -2,21 +2,25 @@
 
 import shutil
 import time
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel, Field, computed_field
-from sqlalchemy import Select, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, Select, bindparam, delete, insert, select, update
 
+from w2vcore import Model
 from w2vcore.embeddings.manifest import Manifest
 from w2vcore.errors import Conflict, InvalidParameter, NoModel
-from worker.store import jobs
-from worker.store.database import Store
+from w2vcore.search.records import Records
+from worker.store import jobs, schema
+from worker.store.database import Store, deriving, new_id
 from worker.store.jobs import Job
-from worker.store.schema import names, versions
+from worker.store.schema import collections, names, versions
 
 DEFAULT, DEMO = "default", "demo"
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
+_INDEXED_FROM = 10_000_000  # values; an exact query of fewer is about as fast as an approximate one
 
 
 class Version(BaseModel):
@@ -28,6 +32,14 @@ class Version(BaseModel):
     dim: int
     created_at: datetime
     folder: str = Field(description="Its model folder, under models/ in the data folder.")
+    recall: float | None = Field(description="Of `exact=false`, at 10. Null while that is exact.")
+    approximate: str | None = Field(None, exclude=True)
+    metadata: str | None = Field(None, exclude=True)
+
+    @property
+    def parts(self) -> tuple[str, str | None, str | None]:
+        """The folders that its answers depend on."""
+        return self.folder, self.approximate, self.metadata
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -36,7 +48,9 @@ class Version(BaseModel):
 
 
 _IS_CURRENT = versions.c.version.is_not_distinct_from(names.c.current)
-_ALL = select(versions, _IS_CURRENT.label("current")).join(names, names.c.name == versions.c.name)
+_ALL = select(versions, names.c.metadata, _IS_CURRENT.label("current")).join(
+    names, names.c.name == versions.c.name
+)
 _NAMED = _ALL.where(versions.c.name == bindparam("name"))
 _CURRENT = _NAMED.where(_IS_CURRENT)
 _NUMBERED = _NAMED.where(versions.c.version == bindparam("version"))
@@ -113,9 +127,54 @@ def publish(store: Store, job: Job, manifest: Manifest, report: dict[str, Any]) 
             asked = job.created_at.timestamp()
             promotion = named.where(names.c.chosen_at <= asked)
             db.execute(promotion.values(current=number, chosen_at=asked))
+        if manifest.words * manifest.dim >= _INDEXED_FROM:
+            request = {"params": {}, "model": f"{job.name}@{number}"}
+            jobs.add(db, job.name, None, request, "index", "short")
         used = manifest.model_dump(include={"params", "loss", "warnings"})
         result = report | used | {"progress": 1, "model": f"{job.name}@{number}"}
         return attempt.write(db, status="succeeded", report=result, ended_at=time.time())
+
+
+def completed(store: Store, version: Version, model: Model) -> Model:
+    """The model with what was made for it later."""
+    space = model.space
+    if version.approximate:
+        from w2vcore.search.approximate import Approximate  # FAISS is slow to import
+
+        index = Approximate.open(store.derived_folder(version.approximate), space.index)
+        space = replace(space, approximate=index)
+    if version.metadata:
+        space = replace(space, metadata=Records.load(store.derived_folder(version.metadata)))
+    return Model(space)
+
+
+def set_approximate(db: Connection, version: Version, folder: str, recall: float) -> str | None:
+    """Returns the folder that it replaces."""
+    own = versions.c.folder == version.folder
+    old: str | None = db.scalar(select(versions.c.approximate).where(own))
+    if not db.execute(
+        update(versions).where(own).values(approximate=folder, recall=recall)
+    ).rowcount:
+        raise NoModel(f"{version.model} was deleted")
+    return old
+
+
+def set_metadata(store: Store, name: str, records: Records | None) -> None:
+    """For every version of the name, those to come included."""
+    folder, named = store.derived_folder(new_id()), update(names).where(names.c.name == name)
+    try:
+        if records:
+            with deriving(folder):
+                records.save(folder)
+        with store.engine.begin() as db:
+            old = db.execute(named.values(name=name).returning(names.c.metadata)).first()
+            if old is None:
+                raise _missing(store, name)
+            db.execute(named.values(metadata=folder.name if records else None))
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    store.discard(old[0])
 
 
 def promote(store: Store, name: str, version: int) -> Version:
@@ -134,14 +193,20 @@ def remove(store: Store, model: str) -> None:
         own, *([] if number is None else [versions.c.version == number])
     )
     with store.engine.begin() as db:
-        folders = db.scalars(doomed.returning(versions.c.folder)).all()
+        folders = db.execute(
+            doomed.returning(*versions.c["version", "folder", "approximate"])
+        ).all()
+        _release(db, [f"{name}@{each.version}" for each in folders])
         left = db.scalars(select(versions.c.version).where(own)).all()
         current = db.scalar(select(names.c.current).where(names.c.name == name))
         for job in jobs.newest(store, "queued", "running", limit=10_000) if folders else ():
             if job.base and _parse(job.base)[0] == name and _parse(job.base)[1] not in left:
                 raise Conflict(f"job {job.id} goes on from {job.base}; wait for it, or cancel it")
-        if not left:
-            db.execute(update(names).where(names.c.name == name).values(current=None, chosen_at=0))
+        metadata = None
+        if folders and not left:
+            metadata = db.scalar(select(names.c.metadata).where(names.c.name == name))
+            cleared = {"current": None, "chosen_at": 0, "metadata": None}
+            db.execute(update(names).where(names.c.name == name).values(cleared))
         elif folders and number == current:
             raise Conflict(
                 f"{model} is current; promote another version with PUT /models/{name}/current"
@@ -149,5 +214,21 @@ def remove(store: Store, model: str) -> None:
             )
     if not folders:
         raise _missing(store, model)
-    for folder in folders:
+    store.discard(metadata)
+    for _, folder, approximate in folders:
         shutil.rmtree(store.model_folder(folder), ignore_errors=True)
+        store.discard(approximate)
+
+
+def _release(db: Connection, doomed: list[str]) -> None:
+    """Refuses for a version that a collection needs, and cancels the building of their indexes."""
+    used = select(collections.c.name, collections.c.model).where(collections.c.model.in_(doomed))
+    for collection, model in db.execute(used):
+        raise Conflict(
+            f"the collection {collection} is tied to {model}; move it to another version with POST"
+            f" /collections/{collection}/embed, or delete it"
+        )
+    table = schema.jobs
+    due = table.c.kind == "index", table.c.ended_at.is_(None)
+    ending = update(table).where(*due, table.c.request["model"].as_string().in_(doomed))
+    db.execute(ending.values(status="cancelled", ended_at=time.time()))

@@ -1,6 +1,6 @@
 """The tables as they are today. A change to them needs a migration too. Times are Unix seconds."""
 
-from sqlalchemy import JSON, BigInteger, Column, Double, Integer, MetaData, String, Table
+from sqlalchemy import JSON, BigInteger, Column, Double, Index, Integer, MetaData, String, Table
 
 metadata = MetaData()
 
@@ -34,6 +34,31 @@ jobs = Table(
     Column("ended_at", Double, index=True),
 )
 
+collections = Table(
+    "collections",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("id", String, nullable=False),  # a name can be used again
+    Column("model", String, nullable=False),
+    Column("weighting", String, nullable=False),
+    Column("documents", BigInteger, nullable=False),
+    Column("change", BigInteger, nullable=False),  # the last one's number
+    Column("snapshot", String, nullable=False),  # a derived folder
+    Column("snapshot_change", BigInteger, nullable=False),
+    Column("created_at", Double, nullable=False),
+)
+
+documents = Table(
+    "documents",
+    metadata,
+    Column("collection", String, primary_key=True),
+    Column("id", String, primary_key=True),
+    Column("change", BigInteger, nullable=False),
+    Column("text", String),  # null once it is deleted
+    Column("metadata", JSON, nullable=False),
+    Index("ix_documents_change", "collection", "change"),
+)
+
 gpu_workers = Table(
     "gpu_workers",
     metadata,
@@ -49,6 +74,7 @@ names = Table(
     Column("last_version", Integer, nullable=False),
     Column("current", Integer),
     Column("chosen_at", Double, nullable=False),  # when the wish behind `current` was made
+    Column("metadata", String),  # a derived folder
 )
 
 versions = Table(
@@ -60,5 +86,7 @@ versions = Table(
     Column("job", String, nullable=False),
     Column("words", BigInteger, nullable=False),
     Column("dim", Integer, nullable=False),
+    Column("approximate", String),  # a derived folder
+    Column("recall", Double),
     Column("created_at", Double, nullable=False),
 )

@@ -45,7 +45,7 @@ def test_dropped_words_are_not_stored(folder):
 def test_the_vectors_and_the_index_are_memory_mapped(folder):
     loaded = w2vcore.load(folder)
     mapped = {entry.path for entry in psutil.Process().memory_maps()}
-    assert {str(folder / "vectors.npy"), str(folder / "index.faiss")} <= mapped
+    assert {str(folder / "vectors.npy"), str(folder / "codes.npy")} <= mapped
     shutil.rmtree(folder)
     assert len(loaded.neighbors("w1")) == 10
 
@@ -73,7 +73,7 @@ def test_a_full_disk_leaves_nothing(model, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", ["vectors.npy", "words.bin", "index.faiss", "manifest.json"])
+@pytest.mark.parametrize("name", ["vectors.npy", "words.bin", "codes.npy", "manifest.json"])
 def test_a_cut_file_is_named(folder, name):
     (folder / name).write_bytes((folder / name).read_bytes()[:-3])
     with pytest.raises(errors.BadModel, match=name):

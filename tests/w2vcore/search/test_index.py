@@ -1,48 +1,152 @@
-from unittest import mock
+import os
+import platform
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.harness import until
 from w2vcore.search import index as module
+from w2vcore.search.codes import Codes
+from w2vcore.search.hits import Ask
 from w2vcore.search.index import Index
+from w2vcore.search.product import by_product
+from w2vcore.search.sharing import Shared
+
+SHAPES = ["plain", "duplicates", "near ties", "outlier dimension", "one cluster", "signs", "sparse"]
 
 
 def unit(vectors):
     return (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)).astype(np.float32)
 
 
+def shaped(rng, size, dim, shape):
+    vectors = rng.normal(size=(size, dim))
+    some = rng.random(size) < 0.3
+    if shape == "duplicates":
+        vectors = vectors[rng.integers(size // 20 + 1, size=size)]
+    elif shape == "near ties":
+        vectors[some] = vectors[0] + vectors[some] * rng.choice([1e-7, 1e-4, 1e-2])
+    elif shape == "outlier dimension":
+        vectors[some, 0] *= 300
+    elif shape == "one cluster":
+        vectors += 30
+    elif shape == "signs":  # every byte is at its limit
+        vectors = np.sign(vectors)
+    elif shape == "sparse":
+        vectors = np.where(rng.random((size, dim)) < 0.05, vectors, 1e-9)
+    return unit(vectors)
+
+
+def full_product(vectors, queries, k, without, allowed):
+    lines = []
+    for query, own in zip(queries, without, strict=True):
+        scores = (vectors.astype(float) * query).sum(axis=1).clip(-1, 1).astype(np.float32)
+        order = np.argsort(-scores, kind="stable").tolist()
+        rows = [row for row in order if row not in own and allowed[row]][:k]
+        lines.append((rows, scores[rows].tolist()))
+    return lines
+
+
+def listed(hits):
+    return [(r[r >= 0].tolist(), s[r >= 0].tolist()) for r, s in zip(*hits, strict=True)]
+
+
+@settings(max_examples=150)
 @given(
-    size=st.sampled_from([2, 40, 4000]),
-    dim=st.sampled_from([2, 32, 100]),
-    k=st.sampled_from([1, 10, 5000]),
-    shape=st.sampled_from(["plain", "near ties", "outlier dimension"]),
+    size=st.sampled_from([1, 2, 64, 65, 1500]),
+    dim=st.sampled_from([1, 2, 7, 100]),
+    count=st.sampled_from([1, 2, 7, 13]),
+    k=st.sampled_from([1, 10, 2000]),
+    shape=st.sampled_from(SHAPES),
+    share=st.sampled_from([None, None, 0.5, 0.03, 0]),
     seed=st.integers(0, 2**32),
 )
-def test_the_answer_is_that_of_the_full_product(size, dim, k, shape, seed):
+def test_every_way_gives_the_answer_of_the_full_product(size, dim, count, k, shape, share, seed):
     rng = np.random.default_rng(seed)
-    vectors = rng.normal(size=(size, dim))
-    if shape == "near ties":
-        vectors[: size // 4] = vectors[0] + rng.normal(size=(size // 4, dim)) * 0.02
-    elif shape == "outlier dimension":
-        vectors[:, 0] *= 50
-    vectors = unit(vectors)
-    rows, scores = Index.build(vectors).nearest(vectors[0], k, {0})
-    exact = vectors.astype(np.float64) @ vectors[0]
-    assert 0 not in rows and len(set(rows)) == min(k, size - 1)
-    assert scores == pytest.approx(exact[rows], abs=1e-6)
-    assert scores == pytest.approx(np.sort(exact[1:])[::-1][:k], abs=1e-6)
+    vectors = shaped(rng, size, dim, shape)
+    own = rng.integers(size, size=count)
+    queries = np.where(rng.random((count, 1)) < 0.7, vectors[own], shaped(rng, count, dim, "plain"))
+    without = [{row, *rng.integers(size, size=i).tolist()} for i, row in enumerate(own.tolist())]
+    allowed = None if share is None else rng.random(size) < share
+    wanted = full_product(vectors, queries, k, without, [True] * size if share is None else allowed)
+    index, ask = Index(vectors), Ask.of(queries, k, without, size, allowed)
+    for search in (index.search, index.scan, by_product(vectors, most_scores=3 * size)):
+        assert listed(search(ask)) == wanted
+    assert [listed(index.scan(alone))[0] for alone in ask.parts(1)] == wanted
 
 
-def test_equal_rows_come_in_order_of_frequency():
-    vectors = unit(np.random.default_rng(0).normal(size=(4000, 100)))
-    vectors[3::7] = vectors[0]
-    assert Index.build(vectors).nearest(vectors[0], 4, {0})[0].tolist() == [3, 10, 17, 24]
+def test_rows_whose_rounding_all_points_away_from_the_query_are_found():
+    # Row 64 rounds to nothing along the query, yet is the nearest: only the bound can tell.
+    vectors = np.zeros((130, 100))
+    vectors[:, 0] = np.tile([127, -127], 65)
+    vectors[:64, 1:20] = 1
+    vectors[64:66, 1:] = 0.49
+    vectors[66:, 1:20] = -1
+    vectors, query = unit(vectors), unit(np.append(0, np.ones(99))[None])
+    index = Index(vectors)
+    assert (index.codes.bytes[1, 1:, 0] == 128).all()
+    assert index.scan(Ask.of(query, 1, [], 130)).rows.tolist() == [[64]]
 
 
-def test_an_ordinary_query_is_answered_from_the_faiss_index_alone():
-    vectors = unit(np.random.default_rng(0).normal(size=(9000, 100)))
-    with mock.patch.object(module, "near_top", side_effect=AssertionError("scanned in float32")):
-        rows, _ = Index.build(vectors).nearest(vectors[5], 10, ())
-    assert rows.tolist() == np.argsort(-vectors @ vectors[5])[:10].tolist()
+def test_threads_that_split_rows_or_queries_give_the_same_answer(monkeypatch):
+    monkeypatch.setattr(module, "_SPLIT_BYTES", 1)
+    monkeypatch.setattr(module, "threads", lambda: (ThreadPoolExecutor(3), 3))
+    vectors = shaped(np.random.default_rng(0), 3000, 20, "duplicates")
+    for rows in (np.arange(5), np.arange(3000)):
+        ask = Ask.for_rows(vectors, rows, 30)
+        assert listed(Index(vectors).scan(ask)) == listed(by_product(vectors)(ask))
+
+
+def test_the_bytes_spare_the_scan_most_of_the_floats():
+    vectors = shaped(np.random.default_rng(0), 9000, 100, "plain")
+    ask = Ask.of(vectors[:1], 10, [], 9000)
+    # Rows that are far from the query hold the query itself, where only reading them would tell.
+    poisoned = np.where(
+        (vectors @ vectors[0] < 0)[:, None] & (np.arange(9000) > 99)[:, None], vectors[0], vectors
+    )
+    assert listed(Index(poisoned, Codes.of(vectors)).scan(ask)) == listed(by_product(vectors)(ask))
+
+
+def test_concurrent_callers_with_any_k_get_their_own_answers():
+    vectors = shaped(np.random.default_rng(0), 20_000, 50, "plain")
+    Index.warm_up()
+    asks = [Ask.for_rows(vectors, np.arange(i, i + 1 + i % 3), 1 + i % 7) for i in range(300)]
+    with ThreadPoolExecutor(16) as pool:
+        found = list(map(listed, pool.map(Index(vectors).search, asks)))
+    assert found == [listed(by_product(vectors)(ask)) for ask in asks]
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_those_who_wait_share_the_next_pass_even_if_this_one_fails(fails):
+    shared, passes, go = Shared(), [], threading.Event()
+
+    def double(numbers):
+        passes.append(sorted(numbers))
+        go.wait()
+        if fails and 0 in numbers:
+            raise MemoryError
+        return [2 * number for number in numbers]
+
+    with ThreadPoolExecutor(4) as pool:
+        first = pool.submit(shared.ask, 0, double)
+        until(lambda: passes)
+        others = [pool.submit(shared.ask, number, double) for number in (1, 2, 3)]
+        until(lambda: len(shared._waiting) == 4)
+        go.set()
+    assert passes == [[0], [1, 2, 3]] and [each.result() for each in others] == [2, 4, 6]
+    assert isinstance(first.exception(), MemoryError) if fails else first.result() == 0
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="these are x86's instructions")
+@pytest.mark.parametrize(("cpu", "features"), [("generic", ""), ("haswell", "+avx2,+fma")])
+def test_the_scan_is_exact_with_other_instructions_and_bounds_checks(cpu, features):
+    env = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features, "NUMBA_BOUNDSCHECK": "1"}
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "full_product or rounding"]
+    result = subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout

@@ -26,18 +26,35 @@ def upgrade() -> None:
     )
     for column in ("status", "created_at", "ended_at"):
         op.create_index(f"ix_jobs_{column}", "jobs", [column])
+    op.create_table(
+        "collections",
+        Column("name", String, primary_key=True),
+        *_required(id=String, model=String, weighting=String, snapshot=String, created_at=Double),
+        *_required(documents=BigInteger, change=BigInteger, snapshot_change=BigInteger),
+    )
+    op.create_table(
+        "documents",
+        Column("collection", String, primary_key=True),
+        Column("id", String, primary_key=True),
+        *_required(change=BigInteger, metadata=JSON),
+        Column("text", String),
+    )
+    op.create_index("ix_documents_change", "documents", ["collection", "change"])
     op.create_table("gpu_workers", Column("id", String, primary_key=True), *_required(until=Double))
     op.create_table(
         "names",
         Column("name", String, primary_key=True),
         *_required(last_version=Integer, chosen_at=Double),
         Column("current", Integer),
+        Column("metadata", String),
     )
     op.create_table(
         "versions",
         Column("name", String, primary_key=True),
         Column("version", Integer, primary_key=True),
         *_required(folder=String, job=String, words=BigInteger, dim=Integer, created_at=Double),
+        Column("approximate", String),
+        Column("recall", Double),
     )
 
 

@@ -1,0 +1,41 @@
+"""What an API process keeps: open models and collections within a budget, and recent answers."""
+
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+from cachetools import LRUCache
+
+T = TypeVar("T")
+
+
+class Held:
+    """The last used values that fit in `budget` bytes, for any thread."""
+
+    def __init__(self, budget: int) -> None:
+        self._values: LRUCache[Hashable, tuple[Any, int]] = LRUCache(budget, lambda each: each[1])
+        self._lock, self._making = threading.Lock(), threading.RLock()
+
+    def get(self, key: Hashable) -> Any:
+        with self._lock:
+            return self._values.get(key, (None,))[0]
+
+    def put(self, key: Hashable, value: object, size: int) -> None:
+        """A value that is over the whole budget is held alone."""
+        with self._lock:
+            if budget := self._values.maxsize:
+                self._values[key] = value, int(min(size, budget))
+
+    def open(self, key: Hashable, make: Callable[[], T], size: Callable[[T], int]) -> T:
+        """The value, made once however many threads want it at the same time."""
+        if (value := self.get(key)) is None:
+            with self._making:
+                if (value := self.get(key)) is None:
+                    value = make()
+                    self.put(key, value, size(value))
+        return value  # type: ignore[no-any-return]
+
+    def drop(self, gone: Callable[[Any], bool]) -> None:
+        with self._lock:
+            for key in list(filter(gone, self._values)):
+                del self._values[key]

@@ -1,0 +1,94 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import AfterValidator
+
+from app import openapi, shelves
+from app.routes.jobs import ACCEPTED, accepted
+from app.schemas import documents
+from app.schemas.records import valid_name
+from app.service import ServiceDep
+from worker.store import collections, models
+from worker.store.collections import Collection
+from worker.store.jobs import Job
+
+router = APIRouter(prefix="/collections", tags=["collections"])
+
+Name = Annotated[str, Path(examples=["notes"]), AfterValidator(valid_name)]
+_PLAIN = [openapi.NO_QUERY]
+
+
+@router.put("/{collection}", dependencies=_PLAIN)
+def create_collection(
+    collection: Name, body: documents.NewCollection, service: ServiceDep
+) -> Collection:
+    """A collection of documents, tied to the version that `model` names now. Safe to repeat."""
+    version = models.resolve(service.store, body.model)
+    return collections.create(service.store, collection, version, body.weighting)
+
+
+@router.get("", dependencies=_PLAIN)
+def list_collections(service: ServiceDep) -> documents.Collections:
+    return documents.Collections(collections=collections.everything(service.store))
+
+
+@router.get("/{collection}", dependencies=_PLAIN)
+def get_collection(collection: Name, service: ServiceDep) -> Collection:
+    return collections.get(service.store, collection)
+
+
+@router.post("/{collection}/documents", dependencies=_PLAIN)
+def write_documents(
+    collection: Name, body: documents.NewDocuments, service: ServiceDep
+) -> documents.Written:
+    """Add documents, or replace those that have these ids: all of them, or none."""
+    return shelves.write(service, collection, body.documents)
+
+
+@router.get("/{collection}/documents")
+def list_documents(
+    collection: Name, page: Annotated[documents.DocumentPage, Query()], service: ServiceDep
+) -> documents.Documents:
+    found = collections.get(service.store, collection)
+    if page.id is None:
+        return documents.Documents(
+            documents=collections.page(service.store, found, page.limit, page.offset)
+        )
+    stored = collections.fetch(service.store, found, page.id)
+    return documents.Documents(documents=[stored[each] for each in page.id if each in stored])
+
+
+@router.post("/{collection}/documents/delete", dependencies=_PLAIN)
+def delete_documents(
+    collection: Name, body: documents.DocumentIds, service: ServiceDep
+) -> documents.Deleted:
+    """An id that is not there is no error."""
+    return documents.Deleted(deleted=collections.erase(service.store, collection, body.ids))
+
+
+@router.post("/{collection}/search", dependencies=_PLAIN)
+def search_documents(
+    collection: Name, body: documents.DocumentQuery, service: ServiceDep
+) -> documents.Matches:
+    """The documents whose centroids are nearest to the text's, exactly."""
+    return shelves.search(service, collection, body)
+
+
+@router.post("/{collection}/embed", dependencies=_PLAIN, **ACCEPTED)
+async def embed_documents(
+    collection: Name,
+    body: documents.Embedding,
+    request: Request,
+    response: Response,
+    service: ServiceDep,
+) -> Job:
+    """Move to another model version. Until the job ends, the old one answers and takes writes."""
+    job = await run_in_threadpool(shelves.embed, service, collection, body)
+    return await accepted(service, job, body.wait, request, response)
+
+
+@router.delete("/{collection}", status_code=204, dependencies=_PLAIN)
+def delete_collection(collection: Name, service: ServiceDep) -> None:
+    collections.remove(service.store, collection)
+    service.let_go()

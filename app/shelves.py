@@ -1,0 +1,94 @@
+"""Collections as an API process serves them: the last snapshot, and the changes since."""
+
+import threading
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from app.schemas import documents
+from app.service import Service
+from w2vcore.errors import BadModel, InvalidParameter, NoModel
+from worker.store import collections, jobs, models
+from worker.store.collections import Collection
+from worker.store.jobs import Job
+
+if TYPE_CHECKING:
+    from w2vcore.search import collection as library
+
+# Changes that every process embeds for itself, before a job folds them into a shared snapshot.
+_MOST_CHANGES = 20_000
+
+
+@dataclass
+class _Shelf:
+    documents: "library.Collection"
+    change: int  # the last that it has
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+def write(service: Service, name: str, given: list[documents.NewDocument]) -> documents.Written:
+    seen: set[str] = set()
+    for document in given:
+        if document.id in seen:
+            raise InvalidParameter(f"the id {document.id[:100]!r} is given twice; send it once")
+        seen.add(document.id)
+    before = collections.get(service.store, name)
+    found = service.serve(before.model).model.centroids([each.text for each in given])
+    now = collections.write(service.store, name, [each.model_dump() for each in given])
+    if now.change - now.snapshot_change > max(_MOST_CHANGES, now.documents // 4):
+        waiting = jobs.newest(service.store, "queued", "running", kinds=["embed"])
+        if not any(job.params["id"] == now.id for job in waiting):
+            _submit(service, now, None, None)
+    unknown = [each.id for each, known in zip(given, found.known, strict=True) if not known]
+    return documents.Written(model=before.model, written=len(given), unknown=unknown)
+
+
+def embed(service: Service, name: str, asked: documents.Embedding) -> Job:
+    found = collections.get(service.store, name)
+    version = models.resolve(service.store, asked.model or found.model.partition("@")[0])
+    return _submit(service, found, version.model, asked.weighting)
+
+
+def _submit(service: Service, found: Collection, model: str | None, weighting: str | None) -> Job:
+    params = {"collection": found.name, "id": found.id, "weighting": weighting}
+    name = (model or found.model).partition("@")[0]
+    return service.submit(name, None, "embed", "short", params=params, model=model)
+
+
+def search(
+    service: Service, name: str, query: documents.DocumentQuery, tries: int = 3
+) -> documents.Matches:
+    found = collections.get(service.store, name)
+    try:
+        matches = _up_to_date(service, found).search(query.text, query.k, query.where)
+    except (NoModel, BadModel, FileNotFoundError):
+        if collections.get(service.store, name).snapshot == found.snapshot:
+            raise
+        return search(service, name, query)  # it was embedded again meanwhile
+    stored = collections.fetch(service.store, found, [match.id for match in matches])
+    # One that has changed since may no longer have its score, or meet `where`.
+    answers = [
+        documents.Match(score=score, **dict(stored[each]))
+        for each, score in matches
+        if each in stored and stored[each].change <= found.change
+    ]
+    if len(answers) < len(matches) and tries > 1:
+        return search(service, name, query, tries - 1)
+    return documents.Matches(model=found.model, documents=answers)
+
+
+def _up_to_date(service: Service, found: Collection) -> "library.Collection":
+    folder = service.store.derived_folder(found.snapshot)
+
+    def load() -> _Shelf:
+        opened = service.serve(found.model).model.collection(found.weighting)
+        opened.load(folder)
+        return _Shelf(opened, found.snapshot_change)
+
+    key = (found.snapshot,)
+    shelf = service.opened.open(key, load, lambda shelf: shelf.documents.nbytes)
+    with shelf.lock:
+        if shelf.change < found.change:
+            collections.replay(service.store, found, shelf.change, shelf.documents)
+            shelf.change = found.change
+            service.opened.put(key, shelf, shelf.documents.nbytes)
+    return shelf.documents

@@ -1,0 +1,233 @@
+"""Search and serving against gensim and FAISS, with uniformly drawn words and no cache."""
+
+import json
+import re
+import subprocess
+import sys
+import time
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice, product
+from pathlib import Path
+from urllib.parse import quote
+
+import faiss
+import httpx
+import numpy as np
+from gensim.models import KeyedVectors
+
+import w2vcore
+from benchmarks.common import THREADS, Data, header, keyed, median, row, seconds, setup, timed
+from tests.harness import free_port, install, running, serving, until
+from w2vcore.search.index import Index
+from w2vcore.text.vocabulary import Vocabulary
+
+CASES = ["one", "approximate", "http", "table", "centroids", "load"]
+
+
+@dataclass
+class Saved:
+    """One model, in both tools' formats."""
+
+    folder: Path
+
+    @classmethod
+    def of(cls, model: w2vcore.Model, folder: Path) -> "Saved":
+        model.save(folder / "ours")
+        keyed(model).save(str(folder / "peer.kv"))
+        return cls(folder)
+
+    @cached_property
+    def ours(self) -> w2vcore.Model:
+        Index.warm_up()
+        return w2vcore.load(self.folder / "ours")
+
+    @cached_property
+    def peer(self) -> KeyedVectors:
+        return KeyedVectors.load(str(self.folder / "peer.kv"))
+
+    def words(self, count: int) -> list[str]:
+        rows = np.random.default_rng(count).integers(len(self.ours), size=count)
+        return [self.ours.words[i] for i in rows]
+
+
+def tenfold(model: w2vcore.Model) -> w2vcore.Model:
+    """Nine more copies of each row, each at a cosine of about 0.9 from it."""
+    rng, data = np.random.default_rng(0), model.data
+    vectors = np.repeat(model.vectors, 10, axis=0)
+    for i in range(1, 10):
+        moved = rng.standard_normal(model.vectors.shape, np.float32) * np.float32(0.028)
+        moved += model.vectors
+        vectors[i::10] = moved / np.linalg.norm(moved, axis=1, keepdims=True)
+    words = tuple(word + f"_{i}" * bool(i) for word in model.words for i in range(10))
+    vocabulary = Vocabulary(words, model.counts.repeat(10), data.vocabulary.rare)
+    manifest = data.manifest.model_copy(update={"words": len(words)})
+    grown = {"vocabulary": vocabulary, "vectors": vectors, "norms": data.norms.repeat(10)}
+    return w2vcore.Model(replace(data, manifest=manifest, contexts=None, **grown))
+
+
+def agreement(saved: Saved, model: w2vcore.Model, words: list[str], **options) -> float:
+    """The share of gensim's ten words that we give too."""
+    theirs = [{found for found, _ in saved.peer.most_similar(word)} for word in words]
+    ours = [{found for found, _ in model.neighbors(word, **options)} for word in words]
+    return float(np.mean([len(a & b) for a, b in zip(theirs, ours, strict=True)]) / 10)
+
+
+def compare(label: str, peer: float, ours: float, unit: str, note: str = "") -> None:
+    scale = 1000 if unit == "ms" else 1
+    row(
+        label,
+        *(f"{float(f'{each * scale:.3g}'):,g} {unit}" for each in (peer, ours)),
+        f"{peer / ours:.1f}",
+        note,
+    )
+
+
+def one(data: Data, saved: Saved) -> None:
+    words = saved.words(200)
+    peer = median(saved.peer.most_similar, words)
+    time.sleep(0.5)  # OpenBLAS's threads spin for a while
+    ours = median(saved.ours.neighbors, words)
+    same = agreement(saved, saved.ours, words)
+    compare("One exact query", peer, ours, "ms", f"{same:.2%} the same words")
+    # FAISS's fastest scan that could be made exact, without the rescoring.
+    vectors, kind = saved.ours.vectors, faiss.ScalarQuantizer.QT_8bit_direct_signed
+    index = faiss.IndexScalarQuantizer(320, kind, faiss.METRIC_INNER_PRODUCT)
+    scale = 127 / max(vectors.max(), -vectors.min())
+    for part in np.array_split(vectors, 100):
+        index.add(rounded := np.pad(np.rint(part * scale), ((0, 0), (0, 20))))
+    theirs = median(lambda query: index.search(query[None], 100), rounded[:100])
+    compare("The same, against FAISS's 8-bit scan", theirs, ours, "ms")
+
+
+def approximate(data: Data, saved: Saved) -> None:
+    words, started = saved.words(500), time.perf_counter()
+    model = saved.ours.with_approximate()
+    built, tuning = time.perf_counter() - started, model.space.approximate.tuning
+    peer = median(saved.peer.most_similar, words[:100])
+    time.sleep(0.5)
+    ours = median(lambda word: model.neighbors(word, exact=False), words)
+    recall = agreement(saved, model, words, exact=False)
+    note = f"recall {recall:.3f} (reported: {tuning.recall:.3f}); built in {built:.0f} s"
+    compare("`exact=false`", peer, ours, "ms", note)
+    print(tuning, file=sys.stderr)
+
+
+def load_test(url: str, path: str, saved: Saved, duration: int) -> tuple[float, float]:
+    """Requests a second, and the 99th percentile in seconds."""
+    words, script = [quote(word) for word in saved.words(20_000)], saved.folder / "load.lua"
+    script.write_text(
+        f"words = {{{json.dumps(words)[1:-1]}}}\n"
+        "pick = function() return words[math.random(#words)] end\n"
+        f'request = function() return wrk.format(nil, "{path}word=" .. pick()) end\n'
+        'done = function(_, latency) print("p99 " .. latency:percentile(99)) end\n'
+    )
+    for each in (2, duration):  # the first warms every process up
+        command = ["wrk", "-t1", "-c32", f"-d{each}s", "--timeout", "30s", "-s", script, url]
+        report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "Non-2xx" not in report and "Socket errors" not in report, report
+    rate, p99 = (
+        float(re.search(rf"{name}\s+(\S+)", report)[1]) for name in ("Requests/sec:", "p99")
+    )
+    return rate, p99 / 1e6
+
+
+def http(data: Data, saved: Saved) -> None:
+    peers, ours = {}, {}
+    for processes, blas in ((1, THREADS), (1, 1), (THREADS, 1)):
+        port, env = (
+            free_port(),
+            {"PEER": str(saved.folder / "peer.kv"), "OPENBLAS_NUM_THREADS": str(blas)},
+        )
+        options = "--port", port, "--workers", str(processes), "--log-level", "warning"
+        command = [sys.executable, "-m", "uvicorn", "benchmarks.peer_app:app", *options]
+        with running(command, saved.folder / "peer.log", env):
+            until(lambda url=f"http://127.0.0.1:{port}/docs": answers(url))
+            time.sleep(2)
+            for route in ("threaded", "blocking"):
+                label = f"processes {processes}, BLAS threads {blas}, {route}"
+                peers[label] = load_test(f"http://127.0.0.1:{port}", f"/{route}?", saved, 4)
+    install(saved.folder, "default", saved.ours)
+    for processes in (1, THREADS):
+        options, env = ("--workers", str(processes)), {"W2V_CACHE_BYTES": "0"}
+        with serving(saved.folder, *options, command="api", env=env) as server:
+            time.sleep(4)
+            ours[processes] = load_test(str(server.base_url), "/neighbors?", saved, 8)
+    print(peers, file=sys.stderr)
+    best = max(peers, key=peers.get)
+    peer_rate, peer_p99 = peers[best][0], min(p99 for _, p99 in peers.values())
+    for processes, (rate, p99) in ours.items():
+        label = f"`GET /neighbors`, 32 connections, `--workers {processes}`"
+        note = f"p99 {p99 * 1000:.0f} ms against {peer_p99 * 1000:.0f}; peer: {best}"
+        row(label, f"{peer_rate:,.0f} a second", f"{rate:,.0f}", f"{rate / peer_rate:.1f}", note)
+
+
+def answers(url: str) -> bool:
+    try:
+        return httpx.get(url, trust_env=False).is_success
+    except httpx.TransportError:
+        return False
+
+
+def table(data: Data, saved: Saved) -> None:
+    """Every word costs the same, so a sample's time is scaled up where all would take minutes."""
+    model, size = saved.ours, len(saved.ours)
+    sample = model.vectors[[model.row(word) for word in saved.words(4096)]]
+    sample = sample[: 4096 if size < 10**6 else 1024]
+    inner = faiss.METRIC_INNER_PRODUCT
+    peer = seconds(lambda: faiss.knn(sample, model.vectors, 11, inner)) * size / len(sample)
+    only = {} if size < 10**6 else {"include": saved.words(16_384)}
+    started = time.perf_counter()
+    written = model.write_neighbors(saved.folder / "table.parquet", only=only, backend="cpu")
+    ours = (time.perf_counter() - started) * size / written.words
+    note = f"scaled from {len(sample):,} words and {written.words:,}; ours writes Parquet"
+    compare("Top 10 for every word, against `faiss.knn`", peer, ours, "s", note)
+
+
+def centroids(data: Data, saved: Saved) -> None:
+    with data.text.open(encoding="utf-8") as raw, data.tokens.open(encoding="utf-8") as split:
+        pairs = ((text, line.split()) for text, line in zip(raw, split, strict=True))
+        texts, lists = zip(
+            *islice((pair for pair in pairs if len(pair[1]) >= 10), 100_000), strict=True
+        )
+    saved.ours.centroids(texts[:1000]), saved.peer.fill_norms()
+    started = time.perf_counter()
+    theirs = [saved.peer.get_mean_vector(each, post_normalize=True) for each in lists]
+    peer = time.perf_counter() - started
+    for label, given in (("texts", texts), ("token lists", lists)):
+        ours = median(saved.ours.centroids, [given] * 3)
+        error = np.abs(saved.ours.centroids(given).vectors - theirs).max()
+        note = f"{sum(map(len, lists)):,} tokens; largest difference {error:.0e}"
+        compare(f"Centroids of {len(given):,} {label}", peer, ours, "s", note)
+
+
+def load(data: Data, saved: Saved) -> None:
+    ours, peer = str(saved.folder / "ours"), str(saved.folder / "peer.kv")
+    scripts = {
+        "from gensim.models import KeyedVectors": (
+            f"KeyedVectors.load({peer!r}, mmap='r').most_similar('dog')"
+        ),
+        "import w2vcore": f"w2vcore.load({ours!r}).neighbors('dog')",
+    }
+    out, inner, whole = saved.folder / "seconds", [], []
+    for (imports, call), _ in product(scripts.items(), range(5)):
+        clock = "import time; now = time.perf_counter; start = now()"
+        script = f"{imports}; {clock}; {call}; open({str(out)!r}, 'w').write(str(now() - start))"
+        whole.append(timed([sys.executable, "-c", script]).seconds)
+        inner.append(float(out.read_text()))
+    for label, times in (("Load to first answer", inner), ("The same, as a whole process", whole)):
+        compare(label, *np.median(np.reshape(times, (2, -1)), axis=1), "ms")
+
+
+def main() -> None:
+    with setup(__doc__, [*CASES, "small", "large"]) as (data, cases):
+        model = w2vcore.train(data.text, dim=300, min_count=2, backend="cpu")
+        for size in [each for each in ("small", "large") if each in cases]:
+            saved = Saved.of(model if size == "small" else tenfold(model), data.scratch / size)
+            header(f"{len(saved.ours):,} words", "Peer", "w2v", "Times as fast", "")
+            for case in [each for each in CASES if each in cases]:
+                globals()[case](data, saved)
+
+
+if __name__ == "__main__":
+    main()

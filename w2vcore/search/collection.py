@@ -1,0 +1,133 @@
+"""Documents by id, searched by text.
+
+They lie in segments that never change. A deletion only marks its place, and a new segment is merged
+with those that are not much larger, so that there are few and each document is copied few times.
+"""
+
+import threading
+from collections.abc import Collection as Many
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from w2vcore.arrays import Mask
+from w2vcore.embeddings.folder import mapped
+from w2vcore.errors import InvalidParameter
+from w2vcore.search.centroid import Text
+from w2vcore.search.codes import FILES, Codes
+from w2vcore.search.documents import Documents
+from w2vcore.search.hits import Ask
+from w2vcore.search.index import Index
+from w2vcore.search.params import Filter, Metadata
+from w2vcore.search.queries import check_k
+from w2vcore.search.records import Records, check_where
+
+
+class Match(NamedTuple):
+    id: str
+    score: float
+
+
+class _Segment(NamedTuple):
+    records: Records
+    matrix: Index
+    alive: Mask
+
+    @classmethod
+    def of(cls, records: Records, index: Index) -> Self:
+        return cls(records, index, np.ones(len(records.ids), np.bool_))
+
+    @classmethod
+    def merged(cls, parts: Sequence[Self]) -> Self:
+        vectors = np.concatenate([part.matrix.vectors[part.alive] for part in parts])
+        return cls.of(
+            Records.joined([(part.records, part.alive) for part in parts]), Index(vectors)
+        )
+
+    def without(self, ids: Many[str]) -> Self:
+        places = [self.records.places[each] for each in ids if each in self.records.places]
+        if not places:
+            return self
+        alive = self.alive.copy()
+        alive[places] = False
+        return self._replace(alive=alive)
+
+
+class Collection:
+    """Threads can share it: a search sees all of a change, or none of it."""
+
+    def __init__(self, documents: Documents, weighting: str) -> None:
+        self._embed = partial(documents.centroids, weighting=weighting)
+        self._space = documents.space
+        self._segments: list[_Segment] = []
+        self._writing = threading.Lock()
+
+    def __len__(self) -> int:
+        return sum(int(np.count_nonzero(part.alive)) for part in self._segments)
+
+    @property
+    def nbytes(self) -> int:
+        """With its model, which it keeps open."""
+        own = sum(part.matrix.nbytes + part.records.nbytes for part in self._segments)
+        return own + self._space.nbytes
+
+    def add(
+        self,
+        texts: Mapping[str, Text],
+        metadata: Mapping[str, Mapping[str, Any]] | None = None,
+    ) -> list[str]:
+        """Add or replace by id. Returns the ids with no known word, which no search can find."""
+        ids, fields = list(texts), Metadata.parse({"metadata": metadata or {}}).metadata
+        found = self._embed(list(texts.values()))
+        kept = [ids[i] for i in np.flatnonzero(found.known).tolist()]
+        records = Records.of(kept, [fields.get(each, {}) for each in kept])
+        self._change(ids, [_Segment.of(records, Index(found.vectors[found.known]))] if kept else [])
+        return [ids[i] for i in np.flatnonzero(~found.known).tolist()]
+
+    def delete(self, ids: Many[str]) -> None:
+        self._change([ids] if isinstance(ids, str) else ids, [])
+
+    def search(self, text: Text, k: int = 10, where: Any = None) -> list[Match]:
+        """The documents whose centroids have the highest cosine with the text's, exactly."""
+        check_k(k, least=1)
+        segments, conditions = self._segments, Filter.parse({"where": where}).where or {}
+        if any(condition.same for condition in conditions.values()):
+            raise InvalidParameter("`same` compares with a query word, and a text is none")
+        if segments:
+            check_where(conditions, [part.records for part in segments])
+        query = self._embed([text])
+        if not query.known[0]:
+            unknown = query[0].unknown[:100]
+            raise InvalidParameter("the text has no word that the model knows", unknown=unknown)
+        matches = []
+        for records, index, alive in segments:
+            allowed = alive & records.select(conditions) if conditions else alive
+            ask = Ask.of(query.vectors, k, [], len(alive), None if allowed.all() else allowed)
+            (rows,), (scores,) = (each.tolist() for each in index.search(ask))
+            pairs = zip(rows, scores, strict=True)
+            matches += [Match(records.ids[row], score) for row, score in pairs if row >= 0]
+        return sorted(matches, key=lambda match: -match.score)[:k]  # ties: the earlier written
+
+    def save(self, folder: Path) -> None:
+        if self._segments:
+            whole = _Segment.merged(self._segments)
+            whole.records.save(folder)
+            for name, array in {"vectors.npy": whole.matrix.vectors, **whole.matrix.files}.items():
+                np.save(folder / name, array)
+
+    def load(self, folder: Path) -> None:
+        """Take the documents that `save` wrote with the same model and weighting."""
+        if any(folder.iterdir()):
+            vectors, *codes = mapped(folder, ["vectors.npy", *FILES])
+            self._segments = [_Segment.of(Records.load(folder), Index(vectors, Codes(*codes)))]
+
+    def _change(self, gone: Many[str], new: list[_Segment]) -> None:
+        with self._writing:
+            left = (part.without(gone) for part in self._segments)
+            segments = [part for part in left if part.alive.any()] + new
+            while len(segments) > 1 and segments[-2].alive.sum() <= 2 * segments[-1].alive.sum():
+                segments[-2:] = [_Segment.merged(segments[-2:])]
+            self._segments = segments

@@ -1,0 +1,121 @@
+"""What every way of searching is asked, and what it answers."""
+
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from w2vcore.arrays import Floats, Longs, Mask
+
+_CHUNK = 1 << 20  # floats gathered at a time
+
+
+class Ask(NamedTuple):
+    queries: Floats  # of length 1
+    k: int
+    without: Longs  # sorted: query × size + row, for each row that a query must not be given
+    size: int  # the rows that are searched
+    allowed: Mask | None = None
+
+    @classmethod
+    def of(
+        cls,
+        queries: Floats,
+        k: int,
+        without: Sequence[Collection[int]],
+        size: int,
+        allowed: Mask | None = None,
+    ) -> Self:
+        keys = [q * size + row for q, rows in enumerate(without) for row in sorted(rows)]
+        return cls(queries, min(k, size), np.array(keys, np.int64), size, allowed)
+
+    @classmethod
+    def for_rows(cls, vectors: Floats, rows: Longs, k: int) -> Self:
+        """The neighbours of some of the rows, each without itself."""
+        size = len(vectors)
+        return cls(vectors[rows], min(k, size), np.arange(len(rows)) * size + rows, size)
+
+    @classmethod
+    def joined(cls, asks: Sequence[Self]) -> Self:
+        """Of asks with no filter."""
+        keys, count = [], 0
+        for ask in asks:
+            keys.append(ask.without + count * ask.size)
+            count += len(ask.queries)
+        queries = np.concatenate([ask.queries for ask in asks])
+        return cls(queries, max(ask.k for ask in asks), np.concatenate(keys), asks[0].size)
+
+    def take(self, places: Longs) -> Self:
+        """Some of the queries, in their order."""
+        queries, rows = np.divmod(self.without, self.size)
+        keys = (np.searchsorted(places, queries) * self.size + rows)[np.isin(queries, places)]
+        return self._replace(queries=self.queries[places], without=keys)
+
+    def parts(self, most: int) -> list[Self]:
+        """With at most this many queries each."""
+        if len(self.queries) <= most:
+            return [self]
+        starts = np.arange(0, len(self.queries), most)
+        keys = np.split(self.without, np.searchsorted(self.without, starts[1:] * self.size))
+        return [
+            self._replace(queries=self.queries[q : q + most], without=own - q * self.size)
+            for q, own in zip(starts, keys, strict=True)
+        ]
+
+
+class Hits(NamedTuple):
+    """A line for each query. Where there are fewer than k, it ends in row -1 and score -inf."""
+
+    rows: Longs
+    scores: Floats
+
+    @classmethod
+    def none(cls, count: int, k: int) -> Self:
+        return cls(np.full((count, k), -1, np.int64), np.full((count, k), -np.inf, np.float32))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self], axis: int = 0) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        rows, scores = (np.concatenate(each, axis) for each in zip(*parts, strict=True))
+        return cls(rows, scores)
+
+    @classmethod
+    def among(cls, vectors: Floats, ask: Ask, queries: Longs, rows: Longs) -> Self:
+        """The best of the candidates: `rows[i]` is one for `queries[i]`, which is sorted."""
+        scores, step = np.empty(len(rows), np.float32), _CHUNK // vectors.shape[1]
+        for at in (slice(start, start + step) for start in range(0, len(rows), step)):
+            scores[at] = cosines(vectors[rows[at]], ask.queries[queries[at]])
+        order = np.lexsort((rows, -scores, queries))
+        ranks = np.arange(len(rows)) - np.searchsorted(queries, queries)
+        hits, best = cls.none(len(ask.queries), ask.k), ranks < ask.k
+        places = queries[best], ranks[best]
+        hits.rows[places], hits.scores[places] = rows[order[best]], scores[order[best]]
+        return hits
+
+    def best(self, k: int) -> Self:
+        """Best first; ties go to the earlier row."""
+        order = np.lexsort((self.rows, -self.scores))[:, :k]
+        lines = np.arange(len(order))[:, None]
+        return type(self)(self.rows[lines, order], self.scores[lines, order])
+
+
+def cosines(a: Floats, b: Floats) -> Floats:
+    """Of unit rows, pair by pair. Summed in doubles, the order of the terms leaves no trace."""
+    doubles = np.einsum("...j,...j->...", a, b, dtype=np.float64)
+    return np.asarray(np.minimum(np.maximum(doubles, -1), 1), np.float32)
+
+
+def rounding(vectors: Floats) -> float:
+    """Twice what a float32 product of two unit rows can lose."""
+    return float(2.0**-23 * (vectors.shape[1] + 2))
+
+
+def best_of(scores: NDArray[Any], k: int, without: Collection[int]) -> Hits:
+    """For one query, given a score of any kind for every row."""
+    scores = scores.copy()
+    scores[list(without)] = -np.inf
+    place = max(len(scores) - k, 0)
+    rows = np.flatnonzero((scores >= np.partition(scores, place)[place]) & (scores > -np.inf))
+    return Hits(rows[None], scores[rows][None]).best(k)

@@ -1,0 +1,51 @@
+"""Word Mover's Distance."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import ot
+
+from w2vcore.arrays import Doubles, Floats
+from w2vcore.embeddings.data import Embeddings
+from w2vcore.errors import TooLarge
+from w2vcore.search.bags import bags_of
+from w2vcore.search.centroid import Text, check_known
+
+MAX_MOVED_WORDS = 2000  # distinct ones, in one text
+_SETUP = 30  # what setting a text up costs, in words
+
+
+def distances(data: Embeddings, a: Sequence[Text], b: Sequence[Text], most_pairs: float) -> Doubles:
+    """Kusner et al. (2015): the least cost of moving one text's words onto the other's."""
+    first, second = _piles(data, a, "a"), _piles(data, b, "b")
+    work = np.prod(
+        [float(sum(len(shares) + _SETUP for _, shares in side)) for side in (first, second)]
+    )
+    if work > most_pairs:
+        raise TooLarge("these texts hold too many pairs of words; send fewer or shorter ones")
+    found = np.empty((len(first), len(second)))
+    for i, (vectors, shares) in enumerate(first):
+        for j, (others, other_shares) in enumerate(second):
+            squares = 2 - 2 * vectors.astype(float) @ others.astype(float).T
+            costs = np.sqrt(np.where(squares < 1e-6, 0, squares))  # float32's length is not quite 1
+            found[i, j] = ot.emd2(shares, other_shares, costs, numItermax=10**9)
+    return found
+
+
+def _piles(data: Embeddings, texts: Sequence[Text], name: str) -> list[tuple[Floats, Doubles]]:
+    """Each text's distinct words' vectors, and their shares of it."""
+    bags, size, piles = bags_of(data, texts), len(data.vectors), []
+    lists = np.split(bags.rows[bags.tokens], bags.starts[1:-1])[: len(texts)]
+    check_known(np.array([(rows >= 0).any() for rows in lists], np.bool_), name)
+    for i, rows in enumerate(lists):
+        rows, counts = np.unique(rows[rows >= 0], return_counts=True)
+        if len(rows) > MAX_MOVED_WORDS:
+            raise TooLarge(
+                f"{name}[{i}] has {len(rows):,} distinct words, and Word Mover's Distance takes"
+                f" {MAX_MOVED_WORDS:,}; compare centroids instead"
+            )
+        vectors = np.concatenate(
+            [data.vectors[rows[rows < size]], bags.built[rows[rows >= size] - size]]
+        )
+        piles.append((vectors, counts / counts.sum()))
+    return piles

@@ -1,0 +1,114 @@
+"""What a search can be asked for, declared once."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    StrictStr,
+    model_validator,
+)
+from pydantic_core import from_json
+
+from w2vcore.checked import Checked
+from w2vcore.params import Encoding, K
+
+MAX_LISTED = 1_000_000
+
+Weighting = Annotated[
+    Literal["mean", "sif"],
+    Field(description="sif counts frequent words for less, and drops what all texts share."),
+]
+Scalar = StrictBool | StrictInt | StrictFloat | StrictStr | None
+Value = Scalar | list[Scalar]
+_Bound = StrictInt | StrictFloat | StrictStr | None
+
+
+class Condition(Checked):
+    """All that are given must hold. A bare value, or a list of them, stands for `eq`."""
+
+    eq: Value = Field(None, description="The value, or one of these. null is a missing one.")
+    ne: Value = Field(None, description="Not the value, or none of these.")
+    gt: _Bound = None
+    gte: _Bound = None
+    lt: _Bound = None
+    lte: _Bound = None
+    same: bool = Field(False, description="The value that the query word has.")
+
+    def tests(self) -> dict[str, Any]:
+        given = {name: getattr(self, name) for name in sorted(self.model_fields_set - {"same"})}
+        return {name: v for name, v in given.items() if v is not None or name in ("eq", "ne")}
+
+
+def _condition(value: Any) -> Any:
+    return value if isinstance(value, dict | Condition) else {"eq": value}
+
+
+def as_json(value: Any) -> Any:
+    """A query string or a flag has an object as JSON."""
+    if not isinstance(value, str):
+        return value
+    try:
+        return from_json(value)
+    except ValueError:
+        raise ValueError('write it as a JSON object, such as {"in_stock": true}') from None
+
+
+Where = dict[
+    str, Annotated[Condition, BeforeValidator(_condition, json_schema_input_type=Condition | Value)]
+]
+WhereField = Annotated[
+    Where | None,
+    Field(max_length=100, description="A condition for each metadata field that has one."),
+    BeforeValidator(as_json),
+]
+
+
+class Filter(Checked):
+    """Which words may be answers. It applies before the top k is taken."""
+
+    include: list[str] | None = Field(
+        None, max_length=MAX_LISTED, description="Only these. An empty list allows none."
+    )
+    exclude: list[str] = Field([], max_length=MAX_LISTED, description="Never these.")
+    min_count: int | None = Field(
+        None, ge=0, lt=2**62, description="Only words that the corpus had this often."
+    )
+    where: WhereField = None
+
+    @property
+    def narrows(self) -> bool:
+        return self.include is not None or bool(self.exclude or self.min_count or self.where)
+
+
+class Metadata(Checked):
+    metadata: dict[str, dict[str, Value]]
+
+
+class MetadataParams(Checked):
+    id: str | None = Field(None, description="The column of words or ids. Unset: the first.")
+    encoding: Encoding = None
+
+
+class TableParams(Filter):
+    """The neighbours of many words. The filter is for the neighbours, and `only` for the words."""
+
+    k: K = 10
+    only: Annotated[Filter, BeforeValidator(as_json)] = Field(
+        Filter(), description="Which words get lines. Unset: all."
+    )
+    exact: bool = Field(True, description="False uses the approximate index, or builds one.")
+    backend: Literal["auto", "cpu", "cuda"] = Field(
+        "auto", description="For exact tables. auto takes a GPU for a large one, if there is one."
+    )
+
+    @model_validator(mode="after")
+    def _sensible(self) -> Self:
+        if any(condition.same for condition in (self.only.where or {}).values()):
+            raise ValueError("`same` is for the neighbours; put it in `where`, outside `only`")
+        if self.backend == "cuda" and not self.exact:
+            raise ValueError("backend=cuda is for exact tables; leave out one of the two")
+        return self

@@ -1,0 +1,52 @@
+"""Exact search by a library's matrix product: NumPy's, or CuPy's on a GPU.
+
+The product only picks candidates. They are scored on the host as every other search scores them,
+so the answers are the same to the last bit.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from w2vcore import gpu
+from w2vcore.arrays import Floats
+from w2vcore.errors import GpuFailed
+from w2vcore.search.hits import Ask, Hits, rounding
+
+Search = Callable[[Ask], Hits]
+
+
+def by_product(vectors: Floats, xp: Any = np, most_scores: int = 1 << 22) -> Search:
+    """`xp` is the array library, which holds `most_scores` scores at a time."""
+    matrix, to_host = xp.asarray(vectors), getattr(xp, "asnumpy", np.asarray)
+    margin = rounding(vectors)
+
+    def search(ask: Ask) -> Hits:
+        scores = xp.asarray(ask.queries) @ matrix.T
+        scores.reshape(-1)[xp.asarray(ask.without)] = -np.inf
+        if ask.allowed is not None:
+            scores += xp.where(xp.asarray(ask.allowed), np.float32(0), np.float32(-np.inf))
+        # The k-th greatest of the groups' maxima is a floor for the k-th score, and a cheap one.
+        groups = min(max(16 * ask.k, 512), ask.size)
+        whole = scores[:, : ask.size // groups * groups].reshape(len(scores), -1, groups)
+        floors = xp.maximum(xp.sort(whole.max(axis=1), axis=1)[:, -ask.k] - margin, -2)
+        queries, rows = np.divmod(to_host(xp.flatnonzero(scores >= floors[:, None])), ask.size)
+        return Hits.among(vectors, ask, queries, rows)
+
+    most = max(most_scores // len(vectors), 1)
+    return lambda ask: Hits.joined(list(map(search, ask.parts(most))))
+
+
+@gpu.guarded()
+def on_gpu(vectors: Floats) -> Search:
+    """Copies the vectors to the device, and tries one small batch against the CPU."""
+    if cause := gpu.missing():
+        raise GpuFailed(f"backend=cuda cannot run: {cause}")
+    import cupy
+
+    search = gpu.guarded()(by_product(vectors, cupy, 1 << 28))
+    trial = Ask.of(vectors[:: len(vectors) // 8 + 1], 10, [], len(vectors))
+    if not np.array_equal(search(trial).rows, by_product(vectors)(trial).rows):
+        raise GpuFailed("the GPU found other neighbours than the CPU did")
+    return search

@@ -1,0 +1,191 @@
+"""The exact search's kernel: a pass over the bytes of `codes.py`, for any number of queries.
+
+A row is scored from its floats only if its upper bound reaches the k-th best score so far. So the
+bytes decide what is read, and never what is answered.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from w2vcore import simd
+from w2vcore.arrays import Bytes, Floats, Ids, Longs, read_only
+from w2vcore.jit import inline, inline_sum, kernel
+from w2vcore.search.codes import BLOCK, ERROR, LENGTH, OFFSET, SCALE, Codes
+from w2vcore.search.hits import Ask, Hits
+from w2vcore.simd import LANES, LARGEST_BYTE
+
+# The registers of rows, and the queries, that are multiplied at a time.
+_ROWS, _MANY, _ONE = (0,) * (LANES // 4), (0,) * (6 if LANES == 16 else 4), (0,)
+_SPAN = len(_ROWS) * LANES
+_ROUNDING = 1e-4  # more than float32 loses in the terms of a bound
+_ZERO, _BAR = 4, 5  # a query's terms after those that a row has too
+_EVERY = np.empty(0, np.bool_)
+
+
+def scan(vectors: Floats, codes: Codes, ask: Ask, first: int, end: int) -> Hits:
+    """The best of blocks `first` to `end`, in no order."""
+    count = len(ask.queries)
+    hits = Hits.none(count, ask.k)
+    rounded = np.zeros((count, 4 * codes.bytes.shape[1]), np.int8)
+    scratch = np.empty((count, 6), np.float32), np.empty(len(_MANY) * _SPAN, np.float32)
+    allowed = _EVERY if ask.allowed is None else ask.allowed
+    given: list[Any] = [vectors, *codes, ask.queries, ask.without, allowed]
+    own: list[Any] = [first, end, rounded, np.arange(count, dtype=np.int32), *scratch, *hits]
+    _scan(*map(read_only, given), *own)  # type: ignore[arg-type]
+    return hits
+
+
+def score(vectors: Floats, ask: Ask, candidates: Longs) -> Hits:
+    """The best of each query's line of candidates, in no order. -1 is no candidate."""
+    hits = Hits.none(len(ask.queries), ask.k)
+    given: list[Any] = [vectors, ask.queries, ask.without, candidates]
+    _score(*[*map(read_only, given), *hits])
+    return hits
+
+
+@inline
+def _round(query: Floats, center: Floats, rounded: Any, terms: Floats) -> None:
+    largest = 1e-30
+    for d in range(len(query)):
+        largest = max(largest, abs(query[d] - center[d]))
+    scale, offset, error, length, total = largest / LARGEST_BYTE, 0.0, 0.0, 0.0, 0.0
+    for d in range(len(query)):
+        step = np.rint((query[d] - center[d]) / scale)
+        rounded[d] = step
+        offset += query[d] * center[d]
+        error += (query[d] - center[d] - step * scale) ** 2
+        length += (step * scale) ** 2
+        total += step
+    terms[SCALE], terms[OFFSET], terms[_ZERO], terms[_BAR] = scale, offset, total, -np.inf
+    terms[ERROR], terms[LENGTH] = np.sqrt(error), np.sqrt(length)
+
+
+@inline
+def _multiply(
+    codes: Bytes, place: int, rounded: Any, order: Ids, q: int, shape: Any, dots: Floats
+) -> None:
+    """The rows from `place` with queries q, q + 1, ..., as many as `shape` has.
+
+    Meanwhile it fetches its share of the next block, so that memory is busy all the time.
+    """
+    width, groups = rounded.shape[1], (len(order) - 1) // len(_MANY) + 1
+    step = (BLOCK - 1) // groups + 1
+    soon = place + BLOCK * width + q // len(_MANY) * step * width
+    places = simd.rows(order, q, len(order) - q, width, shape)
+    totals = simd.zeros_across(_ROWS, shape)
+    for d in range(0, width, 4):
+        for line in range(len(_ROWS) * LANES // 16):
+            simd.prefetch_to_read(codes, soon, (d + line) * step)
+        totals = simd.dot_bytes(codes, place + d * BLOCK, rounded, places, d, totals)
+    simd.store(dots, 0, 0, totals)
+
+
+@inline
+def _within_reach(dots: Floats, at: int, terms: Floats, place: int, own: Floats) -> np.uint64:
+    """A bit for each row whose upper bound reaches the query's bar."""
+    upper = simd.from_integers(simd.load_like(dots, at, _ROWS), 128 * np.int64(own[_ZERO]))
+    upper = simd.multiply(upper, simd.load_like(terms, place + SCALE * BLOCK, _ROWS))
+    upper = simd.fma(upper, own[SCALE], simd.load_like(terms, place + OFFSET * BLOCK, _ROWS))
+    upper = simd.fma(simd.load_like(terms, place + ERROR * BLOCK, _ROWS), own[LENGTH], upper)
+    upper = simd.fma(simd.load_like(terms, place + LENGTH * BLOCK, _ROWS), own[ERROR], upper)
+    return simd.at_least(upper, own[_BAR])  # type: ignore[no-any-return]
+
+
+@inline_sum
+def _cosine(a: Floats, b: Floats) -> Any:
+    """As `hits.cosines`."""
+    total = 0.0
+    for d in range(len(a)):
+        total += np.float64(a[d]) * np.float64(b[d])
+    return np.float32(min(max(total, -1.0), 1.0))
+
+
+@inline
+def _is_among(key: int, keys: Longs) -> bool:
+    low, high = 0, len(keys)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if keys[middle] < key else (low, middle)
+    return low < len(keys) and bool(keys[low] == key)
+
+
+@inline
+def _worse(score: float, row: int, than: float, than_row: int) -> bool:
+    return score < than or (score == than and row > than_row)
+
+
+@inline
+def _replace_worst(rows: Longs, scores: Floats, row: int, score: float) -> None:
+    """In a heap whose root is the worst."""
+    at = 0
+    while 2 * at + 1 < len(rows):
+        child = 2 * at + 1
+        other = min(child + 1, len(rows) - 1)
+        if _worse(scores[other], rows[other], scores[child], rows[child]):
+            child = other
+        if not _worse(scores[child], rows[child], score, row):
+            break
+        rows[at], scores[at], at = rows[child], scores[child], child
+    rows[at], scores[at] = row, score
+
+
+@kernel
+def _scan(
+    vectors: Floats,
+    codes: Bytes,
+    terms: Floats,
+    center: Floats,
+    queries: Floats,
+    without: Longs,
+    allowed: Any,
+    first: int,
+    end: int,
+    rounded: Any,
+    order: Ids,
+    own: Floats,
+    dots: Floats,
+    rows: Longs,
+    scores: Floats,
+) -> None:
+    count, size = len(queries), len(vectors)
+    for q in range(count):
+        _round(queries[q], center, rounded[q], own[q])
+    for start in range(first * BLOCK, min(end * BLOCK, size), _SPAN):
+        block, lane = divmod(start, BLOCK)
+        place = block * BLOCK * rounded.shape[1] + 4 * lane
+        for group in range(0, count, len(_MANY)):
+            if group + 1 == count:
+                _multiply(codes, place, rounded, order, group, _ONE, dots)
+            else:
+                _multiply(codes, place, rounded, order, group, _MANY, dots)
+            for q in range(group, min(group + len(_MANY), count)):
+                bits = _within_reach(
+                    dots, (q - group) * _SPAN, terms, 4 * block * BLOCK + lane, own[q]
+                )
+                while bits:
+                    row = start + simd.lowest_bit(bits)
+                    bits &= bits - np.uint64(1)
+                    if row >= size or (len(allowed) and not allowed[row]):
+                        continue
+                    score = _cosine(vectors[row], queries[q])
+                    if score > scores[q, 0] and not _is_among(q * size + row, without):
+                        _replace_worst(rows[q], scores[q], row, score)
+                        own[q, _BAR] = scores[q, 0] - own[q, OFFSET] - _ROUNDING
+
+
+@kernel
+def _score(
+    vectors: Floats, queries: Floats, without: Longs, candidates: Longs, rows: Longs, scores: Floats
+) -> None:
+    size, dim = vectors.shape
+    for q in range(len(queries)):
+        for i, row in enumerate(candidates[q]):
+            soon = max(candidates[q, min(i + 3, candidates.shape[1] - 1)], 0) * dim
+            for d in range(0, dim, 16):
+                simd.prefetch_to_read(vectors, soon, d)
+            if row >= 0:
+                score = _cosine(vectors[row], queries[q])
+                better = _worse(scores[q, 0], rows[q, 0], score, row)
+                if better and not _is_among(q * size + row, without):
+                    _replace_worst(rows[q], scores[q], row, score)

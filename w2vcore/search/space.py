@@ -1,0 +1,127 @@
+"""A model's vectors with all that searches them: the indexes, the metadata and the filters."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from w2vcore.arrays import Longs, Mask
+from w2vcore.embeddings.data import Embeddings
+from w2vcore.errors import InvalidParameter
+from w2vcore.search.hits import Ask, Hits
+from w2vcore.search.index import Index
+from w2vcore.search.lookup import find_row
+from w2vcore.search.params import Filter, TableParams
+from w2vcore.search.product import Search
+from w2vcore.search.records import Records, check_names, check_where
+
+if TYPE_CHECKING:
+    from w2vcore.search.approximate import Approximate
+
+
+@dataclass(frozen=True)
+class Space:
+    data: Embeddings
+    index: Index
+    approximate: "Approximate | None" = None
+    metadata: Records | None = None
+
+    @property
+    def nbytes(self) -> int:
+        """What queries touch, mapped or not. A word as a Python string and key takes about 150."""
+        made = [part.nbytes for part in (self.index, self.approximate, self.metadata) if part]
+        pieces = self.data.pieces.matrix.nbytes if self.data.pieces else 0
+        return 150 * len(self.data.vectors) + pieces + sum(made)
+
+    def searcher(self, exact: bool) -> Search:
+        return self.index.search if exact or not self.approximate else self.approximate.search
+
+    def nearest(
+        self, ask: Ask, own: Sequence[int | None], only: Filter | None, search: Search
+    ) -> Hits:
+        """`own` has each query's word, where it is one: `same` compares with that."""
+        if only is None or not only.narrows:
+            return search(ask)
+        hits = Hits.none(len(ask.queries), ask.k)
+        for places, allowed in self._groups(only, own):
+            rows, scores = search(ask.take(places)._replace(allowed=allowed))
+            hits.rows[places, : rows.shape[1]], hits.scores[places, : rows.shape[1]] = rows, scores
+        return hits
+
+    def allowed(self, only: Filter) -> Mask | None:
+        """None for all. It leaves `same` aside."""
+        counts, masks = self.data.vocabulary.counts, []
+        if only.include is not None:
+            masks.append(self._listed(only.include))
+        if only.exclude:
+            masks.append(~self._listed(only.exclude))
+        if only.min_count:
+            if not counts.any():
+                raise InvalidParameter("min_count needs counts, and this model's file had none")
+            masks.append(counts >= only.min_count)
+        if only.where:
+            check_where(only.where, [self._records])
+            masks.append(self._records.select(only.where)[self.places] & (self.places >= 0))
+        return np.logical_and.reduce(masks) if masks else None
+
+    def table_rows(self, params: TableParams) -> Longs:
+        """The words that a table gives lines. It raises for any filter that is wrong."""
+        self.allowed(params)
+        chosen = self.allowed(params.only)
+        return np.arange(len(self.data.vectors)) if chosen is None else np.flatnonzero(chosen)
+
+    def fields(self, word: str, names: Sequence[str]) -> dict[str, Any]:
+        """A word's metadata; "*" names all the fields."""
+        names = list(self._records.columns) if "*" in names else names
+        check_names(names, [self._records])
+        row = find_row(self.data, word)
+        place = -1 if row is None else self.places[row]
+        return dict.fromkeys(names) if place < 0 else self._records.get(place, names)
+
+    @cached_property
+    def places(self) -> Longs:
+        """Each word's record, or -1. An id that is the word itself goes before other spellings."""
+        places, rows = np.full(len(self.data.vectors), -1), self.data.vocabulary.rows
+        for place, word in enumerate(self._records.ids):
+            row = find_row(self.data, word)
+            if row is not None and (places[row] < 0 or word in rows):
+                places[row] = place
+        return places
+
+    @property
+    def _records(self) -> Records:
+        if self.metadata is None:
+            raise InvalidParameter(
+                "`where` and `fields` need metadata; give it with PUT /models/{name}/metadata,"
+                " --metadata or with_metadata()"
+            )
+        return self.metadata
+
+    def _listed(self, words: list[str]) -> Mask:
+        mask = np.zeros(len(self.data.vectors), np.bool_)
+        mask[[row for word in words if (row := find_row(self.data, word)) is not None]] = True
+        return mask
+
+    def _groups(
+        self, only: Filter, own: Sequence[int | None]
+    ) -> Iterator[tuple[Longs, Mask | None]]:
+        """The queries that have the same answers allowed, and those answers."""
+        allowed = self.allowed(only)
+        same = [self._records.columns[name] for name, c in (only.where or {}).items() if c.same]
+        if not (same and own) or allowed is None:
+            yield np.arange(len(own)), allowed
+            return
+        if None in own:
+            raise InvalidParameter("`same` compares with the query, which must be a known word")
+        codes = np.array([np.where(self.places < 0, 0, each.codes[self.places]) for each in same])
+        distinct, group = np.unique(codes[:, np.array(own, int)], axis=1, return_inverse=True)
+        order = np.argsort(group, kind="stable")
+        members = np.split(order, np.flatnonzero(np.diff(group[order])) + 1)
+        for key, places in zip(distinct.T, members, strict=False):
+            if key.all():  # a word with no value shares it with none
+                masks = [
+                    c.holding(c.values[v])[row] for c, v, row in zip(same, key, codes, strict=True)
+                ]
+                yield places, np.logical_and.reduce([allowed, *masks])

@@ -1,0 +1,112 @@
+"""The neighbours of many words, written as CSV or Parquet."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv, parquet
+
+from w2vcore import gpu
+from w2vcore.arrays import Longs
+from w2vcore.embeddings.folder import check_free, sync
+from w2vcore.errors import Conflict, GpuFailed, InvalidParameter, StorageFailed
+from w2vcore.progress import Listener, Progress
+from w2vcore.search import product
+from w2vcore.search.hits import Ask, Hits
+from w2vcore.search.index import threads
+from w2vcore.search.lookup import find_row
+from w2vcore.search.params import Filter, TableParams
+from w2vcore.search.space import Space
+from w2vcore.text.cells import as_cell
+
+_WORDS, _LINES = 1 << 14, 1 << 21  # at most, at a time
+_GPU_FROM = 2e12  # multiply-adds for each core: about 7 s, which repays starting a GPU
+_SCHEMA = pa.schema(
+    {"word": pa.string(), "rank": pa.int32(), "neighbor": pa.string(), "score": pa.float32()}
+)
+
+
+@dataclass
+class Written:
+    words: int
+    lines: int = 0
+    backend: str = "cpu"
+    recall: float | None = None  # None for an exact table
+    warnings: list[str] = field(default_factory=list)
+
+
+def write(space: Space, path: Path, params: TableParams, listener: Listener) -> Written:
+    """The file appears whole or not at all. Its ending tells its format."""
+    if (suffix := path.suffix.lower()) not in (".csv", ".parquet"):
+        raise InvalidParameter(f"{path.name} must end in .csv or .parquet")
+    if path.exists():
+        raise Conflict(f"{path} already exists; choose a new name")
+    check_free(path)
+    rows, words = space.table_rows(params), space.data.vocabulary.words
+    written = Written(len(rows), warnings=_unknown(space, params))
+    names = pa.array(list(map(as_cell, words)) if suffix == ".csv" else words, pa.string())
+    writer = csv.CSVWriter if suffix == ".csv" else parquet.ParquetWriter
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".w2v-") as scratch:
+            with writer(part := Path(scratch, "part"), _SCHEMA) as file:
+                for some, hits in _search(space, rows, params, written, listener):
+                    lines, ranks = np.nonzero(hits.rows >= 0)
+                    found = names.take(hits.rows[lines, ranks]), hits.scores[lines, ranks]
+                    file.write_table(
+                        pa.table([names.take(some[lines]), ranks + 1, *found], _SCHEMA.names).cast(
+                            _SCHEMA
+                        )
+                    )
+                    written.lines += len(lines)
+            sync(part)
+            part.rename(path)
+    except OSError as error:
+        raise StorageFailed(f"cannot write {path}: {error.strerror or error}") from None
+    return written
+
+
+def _search(
+    space: Space, rows: Longs, params: TableParams, written: Written, listener: Listener
+) -> Iterator[tuple[Longs, Hits]]:
+    vectors, step = space.data.vectors, min(_WORDS, _LINES // params.k)
+    if not (params.exact or params.narrows):  # a filtered search is always exact
+        from w2vcore.search.approximate import Approximate
+
+        index = space.approximate or Approximate.build(
+            space.index, lambda _: listener(Progress("searching", 0))
+        )
+        space, written.recall = (
+            replace(space, approximate=index),
+            index.tuning.recall if index else None,
+        )
+    gains = params.exact and len(rows) * vectors.size / threads()[1] >= _GPU_FROM
+    if params.backend == "cuda" or (params.backend == "auto" and gains and not gpu.missing()):
+        written.backend = "cuda"
+    on_gpu = None
+    for start in range(0, len(rows), step):
+        listener(Progress("searching", start / len(rows)))
+        some = rows[start : start + step]
+        asked = Ask.for_rows(vectors, some, params.k), some.tolist(), params
+        if written.backend == "cuda":
+            try:
+                on_gpu = on_gpu or product.on_gpu(vectors)
+                yield some, space.nearest(*asked, on_gpu)
+                continue
+            except GpuFailed as error:
+                if params.backend == "cuda":
+                    raise
+                written.backend = "cpu"
+                written.warnings.append(f"searched on the CPU, because {error.detail}")
+        yield some, space.nearest(*asked, space.searcher(params.exact))
+
+
+def _unknown(space: Space, params: TableParams) -> list[str]:
+    filters: tuple[Filter, ...] = params, params.only
+    listed = (word for each in filters for word in (*(each.include or ()), *each.exclude))
+    unknown = [word for word in dict.fromkeys(listed) if find_row(space.data, word) is None]
+    shown = ", ".join(repr(word[:100]) for word in unknown[:10])
+    return [f"listed words that the model lacks ({len(unknown):,}): {shown}"] * bool(unknown)

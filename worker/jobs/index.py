@@ -1,0 +1,19 @@
+"""Builds a version's approximate index."""
+
+from worker.jobs.work import Work
+from worker.store import models
+from worker.store.database import deriving
+
+
+def run(work: Work) -> None:
+    version, model = work.open(work.job.model)
+    index = model.with_approximate(work.tell).space.approximate
+    if index is None:
+        work.report["warnings"] = ["no index reaches recall 0.99 faster than the exact search"]
+        with work.succeeding(recall=None):
+            return
+    with deriving(work.derived) as folder:
+        index.save(folder)
+    with work.succeeding(**index.tuning.model_dump()) as db:
+        old = models.set_approximate(db, version, folder.name, index.tuning.recall)
+    work.store.discard(old)

@@ -1,0 +1,196 @@
+"""Collections of documents. The database has the texts; their vectors are made from those.
+
+Every change to a document gets the collection's next number. A snapshot has the vectors up to some
+number, and a reader replays what came after it. A deleted document stays as an empty row until a
+snapshot has passed it, so that readers hear of it.
+"""
+
+import shutil
+import time
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy.exc import IntegrityError
+
+from w2vcore.embeddings.folder import sync
+from w2vcore.errors import Conflict, NoModel, NotFound
+from w2vcore.search.params import Weighting
+from worker.store.database import Store, new_id
+from worker.store.models import Version
+from worker.store.schema import collections, documents, versions
+
+if TYPE_CHECKING:
+    from w2vcore.search import collection as library
+
+_PAGE, _LISTED = 20_000, 5000  # rows read at a time; ids in one statement
+_PRESENT = documents.c.text.is_not(None)
+
+
+class Collection(BaseModel):
+    name: str
+    model: str = Field(description="The version that embeds it.")
+    weighting: Weighting
+    documents: int
+    created_at: datetime
+    id: str = Field(exclude=True)
+    change: int = Field(exclude=True)
+    snapshot: str = Field(exclude=True)
+    snapshot_change: int = Field(exclude=True)
+
+
+class Document(BaseModel):
+    id: str
+    text: str
+    metadata: dict[str, Any]
+    change: int = Field(exclude=True)
+
+
+def create(store: Store, name: str, version: Version, weighting: Weighting) -> Collection:
+    empty = store.derived_folder(new_id())
+    empty.mkdir()
+    sync(empty.parent)
+    row = {"name": name, "model": version.model, "weighting": weighting, "created_at": time.time()}
+    counts = {"documents": 0, "change": 0, "snapshot_change": 0}
+    try:
+        with store.engine.begin() as db:
+            db.execute(
+                insert(collections).values(id=new_id(), snapshot=empty.name, **row, **counts)
+            )
+            _check_exists(db, version)
+    except (IntegrityError, NoModel) as error:
+        empty.rmdir()
+        if isinstance(error, NoModel):
+            raise
+    found = get(store, name)
+    if (found.model, found.weighting) != (version.model, weighting):
+        raise Conflict(
+            f"{name} exists, on {found.model} with weighting={found.weighting}; change those with"
+            f" POST /collections/{name}/embed"
+        )
+    return found
+
+
+def get(store: Store, name: str) -> Collection:
+    with store.engine.connect() as db:
+        return _one(db.execute(select(collections).where(collections.c.name == name)), name)
+
+
+def everything(store: Store) -> list[Collection]:
+    with store.engine.connect() as db:
+        rows = db.execute(select(collections).order_by(collections.c.name)).mappings()
+        return [Collection.model_validate(row) for row in rows]
+
+
+def remove(store: Store, name: str) -> None:
+    doomed = delete(collections).where(collections.c.name == name).returning(collections)
+    with store.engine.begin() as db:
+        found = _one(db.execute(doomed), name)
+        db.execute(delete(documents).where(documents.c.collection == found.id))
+    shutil.rmtree(store.derived_folder(found.snapshot), ignore_errors=True)
+
+
+def write(store: Store, name: str, given: Sequence[dict[str, Any]]) -> Collection:
+    """Add or replace documents, each with `id`, `text` and `metadata`."""
+    with store.engine.begin() as db:
+        found = _count(db, name, change=len(given))
+        replaced = _take_out(db, found, [each["id"] for each in given])
+        _put_in(db, found, given)
+        return _count(db, name, documents=len(given) - len(replaced))
+
+
+def erase(store: Store, name: str, ids: Sequence[str]) -> int:
+    """Returns how many there were."""
+    with store.engine.begin() as db:
+        found = _count(db, name, change=len(ids))
+        gone = _take_out(db, found, ids, _PRESENT)
+        _put_in(db, found, [{"id": each, "text": None, "metadata": {}} for each in gone])
+        _count(db, name, documents=-len(gone))
+    return len(gone)
+
+
+def fetch(store: Store, found: Collection, ids: Sequence[str]) -> dict[str, Document]:
+    with store.engine.connect() as db:
+        queries = (select(documents).where(_PRESENT, *each) for each in _among(found, ids))
+        rows = (row for query in queries for row in db.execute(query).mappings())
+        return {row["id"]: Document.model_validate(row) for row in rows}
+
+
+def page(store: Store, found: Collection, limit: int, offset: int) -> list[Document]:
+    query = select(documents).where(documents.c.collection == found.id, _PRESENT)
+    with store.engine.connect() as db:
+        rows = db.execute(query.order_by(documents.c.id).limit(limit).offset(offset)).mappings()
+        return [Document.model_validate(row) for row in rows]
+
+
+def replay(
+    store: Store,
+    found: Collection,
+    after: int,
+    into: "library.Collection",
+    done: Callable[[float], None] = lambda fraction: None,
+) -> None:
+    """Apply the changes from `after` up to `found`'s last."""
+    change = documents.c.change
+    due = documents.c.collection == found.id, change > bindparam("after"), change <= found.change
+    query = select(change, documents.c.id, documents.c.text, documents.c.metadata).where(*due)
+    while True:
+        with store.engine.connect() as db:
+            rows = db.execute(query.order_by(change).limit(_PAGE), {"after": after}).all()
+        if not rows:
+            return
+        into.delete([each for _, each, text, _ in rows if text is None])
+        texts = {each: text for _, each, text, _ in rows if text is not None}
+        into.add(texts, {each: fields for _, each, _, fields in rows if fields})
+        done((after := rows[-1][0]) / found.change)
+
+
+def adopt(db: Connection, found: Collection, version: Version, weighting: str, folder: str) -> bool:
+    """Switch to a snapshot of `found`, unless another has been adopted since it was read."""
+    same = update(collections).where(collections.c.snapshot == found.snapshot)
+    values = {"model": version.model, "weighting": weighting, "snapshot_change": found.change}
+    if not db.execute(same.values(snapshot=folder, **values)).rowcount:
+        return False
+    _check_exists(db, version)
+    passed = documents.c.collection == found.id, documents.c.change <= found.change
+    db.execute(delete(documents).where(*passed, ~_PRESENT))
+    return True
+
+
+def _one(result: Any, name: str) -> Collection:
+    if (row := result.mappings().first()) is None:
+        raise NotFound(f"there is no collection {name!r}; make it with PUT /collections/{name}")
+    return Collection.model_validate(row)
+
+
+def _check_exists(db: Connection, version: Version) -> None:
+    if not db.scalar(select(versions.c.folder).where(versions.c.folder == version.folder)):
+        raise NoModel(f"{version.model} has just been deleted; choose another")
+
+
+def _count(db: Connection, name: str, **more: int) -> Collection:
+    values = {column: collections.c[column] + number for column, number in more.items()}
+    counted = update(collections).where(collections.c.name == name).values(values)
+    return _one(db.execute(counted.returning(collections)), name)
+
+
+def _among(found: Collection, ids: Sequence[str]) -> Iterator[tuple[Any, Any]]:
+    for start in range(0, len(ids), _LISTED):
+        yield documents.c.collection == found.id, documents.c.id.in_(ids[start : start + _LISTED])
+
+
+def _take_out(db: Connection, found: Collection, ids: Sequence[str], *only: Any) -> list[str]:
+    """Removes their rows, and returns the ids of those that were not deleted already."""
+    doomed = delete(documents).where(*only).returning(documents.c.id, _PRESENT)
+    rows = (row for each in _among(found, ids) for row in db.execute(doomed.where(*each)).all())
+    return [each for each, present in rows if present]
+
+
+def _put_in(db: Connection, found: Collection, rows: Sequence[dict[str, Any]]) -> None:
+    numbered = enumerate(rows, found.change - len(rows) + 1)
+    if rows:
+        db.execute(
+            insert(documents), [row | {"collection": found.id, "change": n} for n, row in numbered]
+        )
