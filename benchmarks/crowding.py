@@ -22,7 +22,7 @@ from w2vcore.training import crowding, device, trial
 from w2vcore.training.step import CBOW_STEPS, Loss
 
 
-@numba.njit(fastmath=True, nogil=True)
+@numba.njit(fastmath={"reassoc", "contract"}, error_model="numpy", nogil=True)
 def lockstep(inputs, outputs, shares, words, windows, targets, rate, warps, cbow):
     """For windows of up to 5, and up to 5 noise words: one update at each position."""
     count, dim, loss, predictions = len(words), inputs.shape[1], 0.0, 0
@@ -113,7 +113,7 @@ def in_lockstep(damped: bool, corpus: Any, **params: Any) -> w2vcore.Model:
 
 
 def main() -> None:
-    with setup(__doc__, ["1M", "all"]) as (data, sizes):
+    with setup(__doc__, ["1M", "all", "unthinned"]) as (data, sizes):
         trainers = {
             "CPU kernel": partial(w2vcore.train, backend="cpu"),
             "lockstep": partial(in_lockstep, True),
@@ -121,11 +121,12 @@ def main() -> None:
         }
         header("Tokens", "Algorithm", "Trainer", "Loss", *QUALITY)
         for size in sizes:
-            corpus = data.first(1_000_000) if size == "1M" else data.text
+            corpus = data.text if size == "all" else data.first(1_000_000)
+            params = {"dim": 128} | ({"sample": 0, "epochs": 3} if size == "unthinned" else {})
             for algorithm in ("skipgram", "cbow"):
                 for label, train in trainers.items():
                     try:
-                        model = train(corpus, algorithm=algorithm, dim=128)
+                        model = train(corpus, algorithm=algorithm, **params)
                     except Diverged as error:
                         print(error, file=sys.stderr)
                         row(size, algorithm, label, "diverged", "", "", "")
