@@ -17,6 +17,7 @@ from w2vcore.search.sharing import Shared
 _KERNEL_SECONDS = 0.4  # to load numba and the kernel
 _PRODUCT_SPEED = 2e10  # multiply-adds a second, roughly
 _SHARED_QUERIES, _SHARED_K = 16, 100  # a larger ask would hold up those that it shared with
+_LARGE_K = 2500  # from which the bound rules out too few rows to repay the kernel's heap
 _PASS = 384  # queries, whose bytes stay in a core's cache
 _SPLIT_BYTES = 1 << 22  # under which waking another thread costs more than it saves
 
@@ -50,6 +51,8 @@ class Index:
             return Hits.none(len(ask.queries), ask.k)
         if ask.allowed is not None and np.count_nonzero(ask.allowed) * 16 <= ask.size:
             return self._among_few(ask)
+        if ask.k >= _LARGE_K:
+            return by_product(self.vectors)(ask)
         expected = len(ask.queries) * self.vectors.size / _PRODUCT_SPEED
         if Index._seconds_spent + expected < _KERNEL_SECONDS:
             started = time.perf_counter()
