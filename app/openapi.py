@@ -29,7 +29,17 @@ _TRAIN = TrainRequest.model_json_schema(ref_template="#/components/schemas/{mode
 _NESTED = _TRAIN.pop("$defs")
 _PLAIN = {"text/plain": {"schema": {"type": "string"}, "example": _TEXT}}
 
-UPLOAD_BODY = {"requestBody": {"required": True, "content": _form() | _PLAIN}}
+# As a form takes them. Swagger would send its own placeholders for any that has no example.
+_COLUMNS = {
+    name: {
+        "type": "string",
+        "description": _TRAIN["properties"][name]["description"],
+        "example": "",
+    }
+    for name in ("column", "group_by", "order_by", "session_gap", "encoding")
+}
+
+UPLOAD_BODY = {"requestBody": {"required": True, "content": _form(**_COLUMNS) | _PLAIN}}
 TRAIN_BODY = {
     "parameters": [
         {"name": "wait", "in": "query", "schema": _TRAIN["properties"]["wait"], "example": True},
@@ -47,7 +57,7 @@ TRAIN_BODY = {
                 "schema": _TRAIN,
                 "example": {"text": _TEXT, "name": EXAMPLE_MODEL, "dim": 100},
             },
-            **_form(dim=_TRAIN["properties"]["dim"]),
+            **_form(dim=_TRAIN["properties"]["dim"], **_COLUMNS),
             **_PLAIN,
         },
     },

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from anyio import from_thread
@@ -14,6 +15,17 @@ from python_multipart.multipart import parse_options_header
 
 from app.guard import media_type
 from w2vcore.errors import InvalidParameter
+from w2vcore.reading import LISTS
+
+# A raw body has no file name, so its media type stands for the ending.
+_ENDINGS = {
+    "text/csv": ".csv",
+    "text/tab-separated-values": ".tsv",
+    "application/x-ndjson": ".jsonl",
+    "application/jsonl": ".jsonl",
+    "application/vnd.ms-excel": ".xls",
+    "application/vnd.oasis.opendocument.spreadsheet": ".ods",
+}
 
 
 @dataclass(frozen=True)
@@ -24,7 +36,12 @@ class Body:
     files: list[tuple[str, Iterable[bytes]]] = field(default_factory=list)
 
     def add(self, name: str, value: Any) -> None:
-        if self.fields.setdefault(name, value) != value:
+        if name in LISTS and name in self.fields:  # -F column=title -F column=body
+            both = (
+                each if isinstance(each, list) else [each] for each in (self.fields[name], value)
+            )
+            self.fields[name] = list(chain.from_iterable(both))
+        elif self.fields.setdefault(name, value) != value:
             raise InvalidParameter(f"{name[:100]!r} is given twice, with two values")
 
 
@@ -50,7 +67,7 @@ async def read_body(request: Request) -> AsyncIterator[Body]:
         for name, value in (await run_in_threadpool(_object, await request.body())).items():
             body.add(name, value)
     else:
-        body.files.append(("the request body", _chunks(request.stream())))
+        body.files.append((f"the request body{_ENDINGS.get(kind, '')}", _chunks(request.stream())))
         if charset := parse_options_header(request.headers["content-type"])[1].get(b"charset"):
             body.fields.setdefault("encoding", charset.decode("latin-1"))
     yield body

@@ -235,13 +235,12 @@ def train(
     progress: Listener = ignore,
     **params: Any,
 ) -> Model:
-    """Train on a text file, a list of them, or an iterable of token lists, which is read once.
+    """Train on a file, folder or glob, a list of them, or an iterable of token lists (read once).
 
     `params` are those of `TrainParams`. `base` is a model, or its folder, to go on from; it is not
     changed. `progress` is called often; raise in it to stop.
     """
     # Imported here, so that a process which only serves loads none of training.
-    from w2vcore.corpus.encoded import encode
     from w2vcore.corpus.inputs import Given
     from w2vcore.training.trainer import fit
 
@@ -252,5 +251,5 @@ def train(
     names = [file.name for file in given.files]
     checked = TrainParams.settle(params, old.manifest.params if old else None, names)
     with tempfile.TemporaryDirectory(prefix="w2v-") as scratch:
-        encoded = encode(given.source(checked), given.tokenizer(checked), Path(scratch), progress)
+        encoded = given.encode(checked, Path(scratch), progress)
         return Model(fit(encoded, checked, old, Path(scratch), progress))

@@ -1,16 +1,16 @@
 """Every parameter, declared once. The API's schema and the CLI's flags come from here."""
 
-import codecs
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 from pydantic_core import from_json
 
 from w2vcore.checked import Checked
 from w2vcore.errors import InvalidParameter
+from w2vcore.reading import ReadParams
 
 TokenizerName = Literal["words", "terms", "whitespace"]
 AnalogyMethod = Literal["add", "mul"]
@@ -26,21 +26,6 @@ MAX_SOFTMAX_WORDS = 20_000
 MAX_CUDA_DIM = 384  # a warp holds its rows in registers
 
 _ENGLISH = "a an and as at by for from in is of on or the to was with"
-
-
-def _known_encoding(name: str | None) -> str | None:
-    try:
-        "".encode("utf-8" if name is None else name)
-    except (LookupError, ValueError):
-        raise ValueError(f"{name!r:.60} is not a text encoding; try utf-8 or cp1252") from None
-    return name and codecs.lookup(name).name
-
-
-Encoding = Annotated[
-    str | None,
-    AfterValidator(_known_encoding),
-    Field(description="The files' text encoding, such as utf-8 or cp1252. Unset: detected."),
-]
 
 
 class SubwordParams(Checked):
@@ -93,7 +78,7 @@ def _window(value: Any) -> Any:
     return value
 
 
-class TrainParams(Checked):
+class TrainParams(ReadParams):
     """How to train. A field left as None is chosen from the algorithm, corpus or machine."""
 
     algorithm: Literal["skipgram", "cbow", "glove", "svd"] = Field(
@@ -176,14 +161,12 @@ class TrainParams(Checked):
     )
     tokenizer: TokenizerName | None = Field(
         None,
-        description="How text is split. Unset: words; whitespace for token lists, pairs and"
-        " window=all.",
+        description="How text is split. Unset: words; whitespace for token lists, events, pairs"
+        " and window=all.",
     )
-    encoding: Encoding = None
 
     def unused(self) -> dict[str, str]:
-        """The parameters that the others leave no use for, each with the reason."""
-        reasons: dict[str, str] = {}
+        reasons = super().unused()
 
         def rule_out(names: str, reason: str) -> None:
             reasons.update(dict.fromkeys(names.split(), reason))
@@ -192,6 +175,7 @@ class TrainParams(Checked):
             rule_out("dynamic_window drop_rare", "window=all ignores distances")
         if self.input in ("pairs", "conllu"):
             rule_out("window dynamic_window drop_rare phrases", f"input={self.input} has no lines")
+            rule_out("boundary group_by", f"input={self.input} has no lines")
             rule_out("add_contexts", f"with input={self.input}, contexts are not words")
         if self.algorithm != "glove":
             rule_out("x_max", "it is for algorithm=glove")
@@ -260,6 +244,13 @@ class TrainParams(Checked):
             values["input"] = "conllu" if kinds == {True} else "text"
         if values["input"] == "conllu" and not file_names:
             raise InvalidParameter("input=conllu makes no sense here: it reads files, not lists")
+        for name, field in ReadParams.model_fields.items():
+            if (
+                not file_names
+                and name != "drop_duplicates"
+                and values.get(name, field.default) != field.default
+            ):
+                raise InvalidParameter(f"{name} makes no sense here: it is for files, not lists")
         if base is not None:
             return cls._on_top_of(base, values)
         params = cls.parse(values)

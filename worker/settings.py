@@ -27,6 +27,9 @@ class Settings(BaseSettings):
         None, description="The folder under which `path` may name files. Unset: `path` is refused."
     )
     max_upload_bytes: int = Field(50 << 30, gt=0, description="The largest upload.")
+    max_unpacked_bytes: int = Field(
+        200 << 30, gt=0, description="The most that one corpus's packed files may unpack to."
+    )
     max_json_bytes: int = Field(128 << 20, gt=0, description="The largest JSON body.")
     memory_bytes: int = Field(
         16 << 30, gt=0, description="For open models and collections; the least used are closed."

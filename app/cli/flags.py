@@ -9,9 +9,12 @@ from pydantic.fields import FieldInfo
 
 from w2vcore import TrainParams
 from w2vcore.checked import Checked
+from w2vcore.reading import LISTS, ReadParams
 
 # Types that typer cannot parse, and how it should take them instead.
-_TYPED_AS: dict[str, Any] = {"window": str, "phrases_connectors": list[str]}
+_TYPED_AS: dict[str, Any] = {"window": str} | dict.fromkeys(
+    ("phrases_connectors", *LISTS), list[str]
+)
 
 
 def _settings_of(field: FieldInfo) -> dict[str, FieldInfo]:
@@ -29,9 +32,11 @@ def _flag(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:
 
 
 def declare() -> Iterator[inspect.Parameter]:
-    for name, field in TrainParams.model_fields.items():
-        settings = _settings_of(field)
-        yield _flag(name, field, name.capitalize() if settings else "Training")
+    fields = TrainParams.model_fields
+    for name in sorted(fields, key=ReadParams.model_fields.__contains__):
+        settings = _settings_of(fields[name])
+        panel = "Reading" if name in ReadParams.model_fields else "Training"
+        yield _flag(name, fields[name], name.capitalize() if settings else panel)
         for inner, setting in settings.items():
             yield _flag(f"{name}_{inner}", setting, name.capitalize())
 

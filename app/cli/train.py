@@ -9,17 +9,31 @@ import typer
 
 import w2vcore
 from app.cli import flags, output
+from app.cli.preview import show_preview
 from w2vcore import Progress
 from w2vcore.embeddings.folder import check_free
+from w2vcore.errors import InvalidParameter
 
 
 def train(
-    corpus: Annotated[list[Path], typer.Argument(help="Text files; each line is a context.")],
-    out: Annotated[Path, typer.Option(help="The model folder to write. It must be new or empty.")],
+    corpus: Annotated[
+        list[Path], typer.Argument(help="Files, folders or globs: text, tables or archives.")
+    ],
+    out: Annotated[
+        Path | None, typer.Option(help="The model folder to write. It must be new or empty.")
+    ] = None,
     base: Annotated[Path | None, typer.Option(help="A model folder to go on from.")] = None,
+    preview: Annotated[
+        bool, typer.Option("--preview", help="Show what the trainer would see, and stop.")
+    ] = False,
     **given: Any,
 ) -> None:
     """Train a model, with no server."""
+    if preview:
+        show_preview(corpus, base, flags.gather(given))
+        return
+    if out is None:
+        raise InvalidParameter("say where the model goes with --out DIR, or look with --preview")
     check_free(out)
     started = time.perf_counter()
     with output.progress_bars(output.err) as bars:

@@ -1,27 +1,48 @@
+from contextlib import suppress
 from typing import Annotated
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from app import openapi
-from app.schemas.records import Corpora, Page, UploadFields
+from app.schemas.records import Corpora, CorpusDetail, Page, PreviewQuery, Reading
 from app.service import ServiceDep
 from app.uploads import read_body
+from w2vcore import TrainParams, W2VError
+from w2vcore.corpus.files import TextFile
+from w2vcore.corpus.names import UnclearColumn
+from w2vcore.corpus.preview import Preview
+from w2vcore.corpus.reader import check
 from w2vcore.errors import InvalidParameter
 from worker.store import corpora
 from worker.store.corpora import Corpus
 
 router = APIRouter(prefix="/corpora", tags=["corpora"])
 
+_PREVIEWS = CapacityLimiter(2)  # at a time, so that queries keep their threads and their memory
+
 
 @router.post("", status_code=201, openapi_extra=openapi.UPLOAD_BODY)
 async def upload(request: Request, response: Response, service: ServiceDep) -> Corpus:
-    """Store one or more text files as a corpus, to train on by its id."""
+    """Store one or more files as a corpus, to train on by its id.
+
+    Parameters that say how to read them become the corpus's defaults.
+    """
     async with read_body(request) as body:
         if not body.files:
             raise InvalidParameter("send the text as a file: curl -F file=@text.txt")
-        encoding = UploadFields.parse(body.fields).encoding
-        corpus = await run_in_threadpool(corpora.add, service.store, body.files, encoding)
+        reading = Reading.parse(body.fields).model_dump(exclude_unset=True, exclude_none=True)
+        params = TrainParams.settle(reading, None, [name for name, _ in body.files])
+
+        def readable(files: list[TextFile]) -> None:
+            # A training can still name the column, and a large upload is not lost for want of it.
+            with suppress(UnclearColumn):
+                check(files, params, service.settings.max_unpacked_bytes)
+
+        corpus = await run_in_threadpool(
+            corpora.add, service.store, body.files, reading=reading, check=readable
+        )
     response.headers["Location"] = f"/corpora/{corpus.id}"
     return corpus
 
@@ -32,9 +53,26 @@ def list_corpora(page: Annotated[Page, Query()], service: ServiceDep) -> Corpora
     return Corpora(corpora=corpora.newest(service.store, page.limit, page.offset))
 
 
-@router.get("/{id}", dependencies=[openapi.NO_QUERY])
-def get_corpus(id: str, service: ServiceDep) -> Corpus:
-    return corpora.get(service.store, id)
+@router.get("/{id}")
+async def get_corpus(
+    id: str, query: Annotated[PreviewQuery, Query()], request: Request, service: ServiceDep
+) -> CorpusDetail:
+    """The corpus, and what a trainer will see of it. Of a large one, the start is read."""
+    corpus = await run_in_threadpool(corpora.get, service.store, id)
+    given = query.model_dump(include=set(request.query_params) - {"full"})
+    params = TrainParams.settle(corpus.reading | given, None, corpus.names())
+
+    def preview() -> Preview:
+        from worker.store import ids  # it loads numba, which word queries do without
+
+        limit = service.settings.max_unpacked_bytes
+        return ids.preview(service.store, corpus, params, limit, query.full)
+
+    try:
+        seen = dict(await to_thread.run_sync(preview, limiter=_PREVIEWS))
+    except W2VError as error:
+        seen = {"complete": False, "error": error.problem()}
+    return CorpusDetail(**dict(corpus), **seen)
 
 
 @router.delete("/{id}", status_code=204, dependencies=[openapi.NO_QUERY])

@@ -1,15 +1,19 @@
+from functools import partial
+from typing import Any
+
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic_core import to_json
 
 from app import openapi
 from app.routes.jobs import follow
-from app.schemas.records import TrainFields, TrainRequest
+from app.schemas.records import Reading, TrainFields, TrainRequest
 from app.service import Service, ServiceDep
 from app.uploads import Body, read_body
 from w2vcore import TrainParams
 from w2vcore.checked import refuse_unknown
-from w2vcore.corpus.files import check_text
+from w2vcore.corpus import pairs
+from w2vcore.corpus.reader import check
 from w2vcore.errors import EmptyCorpus, InvalidParameter
 from worker.store import corpora
 from worker.store.jobs import Job
@@ -55,15 +59,18 @@ def _submit(service: Service, body: Body) -> tuple[Job, bool]:
     names = [name for name, _ in body.files] or [asked.path or ""]
     if asked.corpus is not None:
         stored = corpora.get(service.store, asked.corpus)
-        names = stored.files if stored.kind == "text" else []
+        names = stored.names()
+        own = {n: v for n, v in stored.reading.items() if n != "tokenizer" or not asked.base}
+        given = own | given
     elif asked.sentences is not None:
         names = []
     base, model = service.open(asked.base) if asked.base is not None else (None, None)
     params = TrainParams.settle(given, model.manifest.params if model else None, names)
+    values = params.model_dump(mode="json", include=set(given))
     job = service.submit(
         asked.name or (base.name if base else DEFAULT),
-        _corpus(service, asked, body, params.encoding),
-        params=params.model_dump(mode="json", include=set(given)),
+        _corpus(service, asked, body, params, values),
+        params=values,
         base=base and base.model,
         promote=asked.promote,
         path=asked.path,
@@ -71,21 +78,30 @@ def _submit(service: Service, body: Body) -> tuple[Job, bool]:
     return job, asked.wait
 
 
-def _corpus(service: Service, asked: TrainFields, body: Body, encoding: str | None) -> str | None:
-    """Checks the request's text, and stores it unless it is a file under the corpus root."""
+def _corpus(
+    service: Service, asked: TrainFields, body: Body, params: TrainParams, given: dict[str, Any]
+) -> str | None:
+    """Checks the request's text, and stores it unless it lies under the corpus root."""
     store = service.store
+    readable = partial(check, params=params, max_unpacked=service.settings.max_unpacked_bytes)
+    reading = {name: given[name] for name in Reading.model_fields if given.get(name) is not None}
     if asked.corpus is not None:
+        if (stored := corpora.get(store, asked.corpus)).kind == "text":
+            readable(corpora.files_of(store, stored))
         return asked.corpus
     if asked.path is not None:
-        check_text([corpora.file_under(service.settings.corpus_root, asked.path)], encoding)
+        readable([corpora.file_under(service.settings.corpus_root, asked.path)])
         return None
     if body.files:
-        return corpora.add(store, body.files, encoding).id
-    if encoding:
+        return corpora.add(store, body.files, reading=reading, check=readable).id
+    if params.encoding:
         raise InvalidParameter("`encoding` is for files; JSON's strings are text already")
     if asked.text is not None:
-        return corpora.add(store, [("`text`", [asked.text.encode()])], "utf-8").id
+        text = [("`text`", [asked.text.encode()])]
+        return corpora.add(store, text, reading=reading, check=readable).id
     if not any(map(any, asked.sentences or [])):
         raise EmptyCorpus("`sentences` holds no tokens; send lists of strings")
-    lines = (to_json(sentence) + b"\n" for sentence in asked.sentences or [])
-    return corpora.add(store, [("`sentences`", lines)], "utf-8", "sentences").id
+    sentences = asked.sentences or []
+    checked = map(pairs.checked, sentences) if params.input == "pairs" else sentences
+    lines = (to_json(sentence) + b"\n" for sentence in checked)
+    return corpora.add(store, [("`sentences`", lines)], kind="sentences", reading=reading).id

@@ -7,8 +7,10 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from app.schemas import example
 from w2vcore.checked import Checked
+from w2vcore.corpus.preview import Preview
 from w2vcore.embeddings.manifest import Manifest
-from w2vcore.params import Encoding, TrainParams
+from w2vcore.params import Input, TokenizerName, TrainParams
+from w2vcore.reading import ReadParams
 from worker.store.corpora import Corpus
 from worker.store.jobs import Job, Status
 from worker.store.models import NAME_PATTERN, Version
@@ -31,8 +33,15 @@ class JobFilter(Page):
     status: Status | None = None
 
 
-class UploadFields(Checked):
-    encoding: Encoding = None
+class Reading(ReadParams):
+    """The parameters that decide a corpus's tokens."""
+
+    input: Input | None = Field(None, description="As in a training.")
+    tokenizer: TokenizerName | None = Field(None, description="As in a training.")
+
+
+class PreviewQuery(Reading):
+    full: bool = Field(False, description="Read all of a large corpus, and keep it for a training.")
 
 
 class TrainFields(Checked):
@@ -42,7 +51,10 @@ class TrainFields(Checked):
     text: str | None = Field(None, description="The text itself. Each line is a context.")
     sentences: list[list[str]] | None = Field(None, description="Token lists.", fail_fast=True)
     path: str | None = Field(
-        None, description="A file under W2V_CORPUS_ROOT.", max_length=1000, pattern=r"^[^\x00]*$"
+        None,
+        description="A file, folder or glob under W2V_CORPUS_ROOT.",
+        max_length=1000,
+        pattern=r"^[^\x00]*$",
     )
     base: str | None = Field(None, description="A model to go on from: name or name@3.")
     name: Annotated[str, AfterValidator(valid_name)] | None = Field(
@@ -74,6 +86,12 @@ class Problem(BaseModel):
 
 class Jobs(BaseModel):
     jobs: list[Job]
+
+
+class CorpusDetail(Preview, Corpus):
+    """A corpus's record, and what a trainer will see of it."""
+
+    error: Problem | None = Field(None, description="Why it cannot be read with these parameters.")
 
 
 class Corpora(BaseModel):

@@ -10,7 +10,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from w2vcore.arrays import Ids, Longs
+from w2vcore.corpus.duplicates import drop_repeats
 from w2vcore.corpus.interning import BOUNDARY, Interner
+from w2vcore.corpus.report import Report
 from w2vcore.corpus.sources import Source, nul_separated
 from w2vcore.errors import EmptyCorpus
 from w2vcore.params import TokenizerName
@@ -26,7 +28,11 @@ class Summary(BaseModel):
     tokenizer: TokenizerName
     sha256: str = ""  # of the words and ids, so the same for the same text however it was saved
     seconds: float = 0
-    warnings: list[str]
+    report: Report
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.report.warnings()
 
 
 @dataclass(frozen=True)
@@ -53,21 +59,28 @@ class EncodedCorpus:
 
 
 def encode(
-    source: Source, tokenizer: TokenizerName, folder: Path, listener: Listener = ignore
+    source: Source,
+    tokenizer: TokenizerName,
+    folder: Path,
+    listener: Listener = ignore,
+    drop_duplicates: bool = False,
 ) -> EncodedCorpus:
     """Read the source once, and write it into `folder`."""
     started = time.perf_counter()
-    warnings: list[str] = []
-    forms = _write_forms(source, tokenizer, folder / "ids.bin", warnings, listener)
+    report = Report()
+    forms = _write_forms(source, tokenizer, folder / "ids.bin", report, listener)
     if len(forms.counts) == 0:
-        cause = warnings[-1] if warnings else "it is empty, or has no letters or digits"
+        cause = "; ".join(report.warnings()[-3:]) or "it is empty, or has no letters or digits"
         raise EmptyCorpus(f"the corpus holds no words: {cause}")
-    merged, word_of_form = Interner(), []
+    merged, numbered = Interner(), []
     for text in forms.joined():
         data = Tokenizer(tokenizer).normalise(text).encode()
-        word_of_form.append(merged.number(data, nul_separated(data)))
-    summary = Summary(tokenizer=tokenizer, warnings=warnings)
-    return finish(folder, forms.counts, np.concatenate(word_of_form), merged, summary, started)
+        numbered.append(merged.number(data, nul_separated(data)))
+    word_of_form = np.concatenate(numbered)
+    if drop_duplicates:
+        report.skip("duplicate lines", drop_repeats(folder / "ids.bin", word_of_form, forms.counts))
+    summary = Summary(tokenizer=tokenizer, report=report)
+    return finish(folder, forms.counts, word_of_form, merged, summary, started)
 
 
 def finish(
@@ -102,13 +115,13 @@ def finish(
 
 
 def _write_forms(
-    source: Source, tokenizer: TokenizerName, path: Path, warnings: list[str], listener: Listener
+    source: Source, tokenizer: TokenizerName, path: Path, report: Report, listener: Listener
 ) -> Interner:
     """Write the ids of the tokens as they are spelt, before normalising."""
     forms = Interner()
     skipped, after_boundary = 0, True
     with path.open("wb") as file:
-        for block in source.blocks(tokenizer, warnings):
+        for block in source.blocks(tokenizer, report):
             spans = block.spans
             too_long = spans[:, 1] - spans[:, 0] > MAX_TOKEN_BYTES
             if too_long.any():
@@ -120,6 +133,5 @@ def _write_forms(
             file.write(ids[~(boundary[1:] & boundary[:-1])].data)
             after_boundary = boundary[-1]
             listener(Progress("reading", block.fraction))
-    if skipped:
-        warnings.append(f"tokens skipped for being over {MAX_TOKEN_BYTES} bytes: {skipped:,}")
+    report.skip(f"tokens of over {MAX_TOKEN_BYTES} bytes", skipped)
     return forms

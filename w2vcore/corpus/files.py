@@ -1,105 +1,121 @@
-"""Streams the text of a file, whatever its compression and encoding."""
+"""From the paths, folders and patterns that a user names to the files on disk."""
 
-import bz2
-import gzip
-import io
-import lzma
+import os
 import re
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, BinaryIO
 
-import chardet
+from w2vcore.corpus.report import Report
+from w2vcore.errors import Forbidden, TooLarge, UnreadableCorpus
 
-from w2vcore.errors import EmptyCorpus, UnreadableCorpus
+MAX_FILES = 1_000_000  # in one corpus, on disk and in archives
 
-BLOCK = 1 << 18  # characters; small enough that a block's tokens stay in the cache
-
-_SAMPLE = 200_000
-_DECOMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-}
+_WILDCARD = re.compile(r"[*?\[]")
 
 
 @dataclass(frozen=True)
 class TextFile:
+    """A file with text in any wrapping; or a folder, or a glob pattern, that stands for several."""
+
     path: Path
-    name: str  # what the user calls it; its ending tells the compression
+    name: str  # what the user calls it; its ending tells the format
+    root: Path | None = None  # a folder, free of links, that `path` is relative to and stays in
 
-    def size(self) -> int:
-        with self._open():
-            return self.path.stat().st_size
 
-    def detect_encoding(self) -> str:
-        with self._open() as (_, stream):
-            found = chardet.detect(stream.read(_SAMPLE), prefer_superset=False, compat_names=False)
-        if found["encoding"] is None:
-            raise UnreadableCorpus(
-                f"{self.name} is not text: it looks like {found['mime_type']}. Send plain text,"
-                " which may be compressed as .gz, .bz2 or .xz; if it is text, set `encoding`"
-            )
-        return "utf-8" if found["encoding"] == "ascii" else found["encoding"]
+@dataclass(frozen=True)
+class Found:
+    path: Path
+    name: str
+    size: int
+    named: bool  # by the user, who must then hear if it cannot be read
 
-    def choose_encoding(self, given: str | None, warnings: list[str]) -> str:
-        encoding = given or self.detect_encoding()
-        if not given and not encoding.startswith("utf"):
-            warnings.append(f"{self.name} was read as {encoding}; `encoding` overrides that")
-        return encoding
 
-    def lines(self, encoding: str) -> Iterator[str]:
-        """For formats whose lines are short."""
-        rest = ""
-        for text, _ in self.blocks(encoding):
-            whole = rest + text
-            cut = len(whole) - whole.endswith("\r")  # its \n may come in the next block
-            *lines, rest = re.split(r"\r\n?|\n", whole[:cut])
-            rest += whole[cut:]
-            if len(rest) > BLOCK:
-                raise UnreadableCorpus(f"{self.name} has a line of over {BLOCK:,} characters")
-            yield from lines
-        yield rest.rstrip("\r")
+def is_hidden(name: str) -> bool:
+    """What operating systems and programs leave beside people's files."""
+    return name.startswith((".", "~$")) or name in ("__MACOSX", "Thumbs.db", "desktop.ini")
 
-    def blocks(self, encoding: str) -> Iterator[tuple[str, int]]:
-        """Pieces of the text, each with the number of the file's bytes read so far."""
-        with self._open() as (raw, stream):
-            text = io.TextIOWrapper(stream, encoding, newline="")
-            try:
-                while block := text.read(BLOCK):
-                    if "\0" in block:
-                        raise UnreadableCorpus(f"{self.name} is not text: it holds NUL bytes")
-                    # Joined files have a byte-order mark in the middle too.
-                    yield block.replace("\N{BYTE ORDER MARK}", ""), raw.tell()
-            except UnicodeDecodeError as error:
-                near = error.object[max(0, error.start - 30) : error.end + 10]
-                raise UnreadableCorpus(
-                    f"{self.name} is not valid {encoding} near {near!r}; save it as UTF-8, or set"
-                    " `encoding` to the one it has, such as cp1252"
-                ) from None
-            except UnicodeError as error:
-                raise UnreadableCorpus(f"{self.name} is not valid {encoding}: {error}") from None
 
-    @contextmanager
-    def _open(self) -> Iterator[tuple[BinaryIO, BinaryIO]]:
-        decompress = _DECOMPRESSORS.get(Path(self.name).suffix.lower(), nullcontext)
+def printable(name: str) -> str:
+    """A file's name need not be Unicode, nor short."""
+    return name.encode(errors="replace").decode()[-300:]
+
+
+def count_files(count: int) -> None:
+    if count > MAX_FILES:
+        raise TooLarge(f"the corpus has over {MAX_FILES:,} files, the limit; join some of them")
+
+
+def find(files: Sequence[TextFile], report: Report) -> list[Found]:
+    """A folder's or a pattern's files come in the order of their names."""
+    found: list[Found] = []
+    for file in files:
         try:
-            # A pipe cannot be read twice, and would lose the part that told its encoding.
-            if self.path.exists() and not self.path.is_file():
-                raise UnreadableCorpus(f"{self.name} is a folder or a pipe; name the text files")
-            with self.path.open("rb") as raw, decompress(raw) as stream:
-                yield raw, stream
-        except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+            for each in _Search(file, report).run():
+                found.append(each)
+                count_files(len(found))
+        except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", None) or error
-            raise UnreadableCorpus(f"cannot read {self.name[:200]}: {cause}") from None
+            raise UnreadableCorpus(f"cannot read {printable(file.name)}: {cause}") from None
+    return found
 
 
-def check_text(files: list[TextFile], encoding: str | None) -> None:
-    """Refuse at once what a look at the start of each file shows to be useless."""
-    starts = [next(file.blocks(encoding or file.detect_encoding()), ("", 0))[0] for file in files]
-    if all(len(start) < BLOCK // 2 and not start.strip() for start in starts):
-        names = ", ".join(file.name for file in files[:5])
-        raise EmptyCorpus(f"there is no text in {names}; send a file with a sentence on each line")
+class _Search:
+    def __init__(self, file: TextFile, report: Report) -> None:
+        self._file, self._report = file, report
+        self._seen: set[tuple[Path, int]] = set()  # links can lead in circles
+
+    def run(self) -> Iterator[Found]:
+        file, base = self._file, self._file.root or Path()
+        parts, name = file.path.parts, printable(file.name)
+        fixed = next((i for i, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))
+        whole = self._resolve(base / file.path)
+        if whole and os.path.lexists(whole):  # a name may have brackets of its own
+            fixed = len(parts)
+        start = self._resolve(base.joinpath(*parts[:fixed]))
+        if start is None:
+            raise Forbidden(f"{name!r} is outside the corpus root; give a path relative to it")
+        if fixed == len(parts) and not start.is_dir():
+            size = start.stat().st_size
+            if not start.is_file():
+                raise UnreadableCorpus(f"{name} is a pipe or a device; save its text in a file")
+            yield Found(start, name, size, named=True)
+            return
+        nothing = True
+        for found in self._walk(start, Path(*parts[:fixed]), parts[fixed:]):
+            nothing = False
+            yield found
+        if nothing:
+            raise UnreadableCorpus(f"there are no files {'at' if parts[fixed:] else 'in'} {name}")
+
+    def _resolve(self, path: Path) -> Path | None:
+        """None if it is outside the root."""
+        real, root = Path(os.path.realpath(path)), self._file.root
+        return real if root is None or real.is_relative_to(root) else None
+
+    def _walk(self, path: Path, name: Path, pattern: Sequence[str]) -> Iterator[Found]:
+        """What matches the rest of the pattern. A folder that matches gives all that is in it."""
+        if pattern and pattern[0] == "**":
+            yield from self._walk(path, name, pattern[1:])
+        if (path, len(pattern)) in self._seen:
+            return
+        self._seen.add((path, len(pattern)))
+        if not path.is_dir():
+            if not pattern and path.is_file():
+                yield Found(path, printable(str(name)), path.stat().st_size, named=False)
+            elif not pattern:
+                self._report.skip("broken links, pipes and devices", 1, printable(str(name)))
+            return
+        first = pattern[0] if pattern else "*"
+        for child in sorted(path.iterdir()):
+            if child.name != first and not fnmatchcase(child.name, first):
+                continue
+            if is_hidden(child.name) and not is_hidden(first):
+                continue
+            if real := self._resolve(child) if child.is_symlink() else child:
+                rest = pattern if first == "**" else pattern[1:]
+                yield from self._walk(real, name / child.name, rest)
+            else:
+                where = printable(str(name / child.name))
+                self._report.skip("links that lead out of the corpus root", 1, where)

@@ -2,16 +2,20 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
 from w2vcore.corpus import Corpus
+from w2vcore.corpus.encoded import EncodedCorpus, encode
 from w2vcore.corpus.files import TextFile
-from w2vcore.corpus.pairs import PairFiles, Pairs
-from w2vcore.corpus.sources import Files, Sentences, Source
+from w2vcore.corpus.reader import Reader
+from w2vcore.corpus.report import Report
+from w2vcore.corpus.sources import Files, Pairs, Sentences, Source
 from w2vcore.params import TokenizerName, TrainParams
+from w2vcore.progress import Listener, ignore
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,7 @@ class Given:
 
     files: list[TextFile]
     sentences: Iterable[Iterable[str]] = ()
+    max_unpacked: int | None = None
 
     @classmethod
     def of(cls, corpus: Corpus) -> Self:
@@ -31,13 +36,29 @@ class Given:
             return cls([TextFile(Path(path), os.fspath(path)) for path in chain([first], items)])
         return cls([])
 
-    def source(self, params: TrainParams) -> Source:
-        if not self.files:
-            return Pairs(self.sentences) if params.input == "pairs" else Sentences(self.sentences)
-        if params.input in ("pairs", "conllu"):
-            return PairFiles(self.files, params.encoding, params.input)
-        return Files(self.files, params.encoding)
+    def source(
+        self, params: TrainParams, scratch: Path | None = None, enough: int | None = None
+    ) -> Source:
+        if self.files:
+            return Files(self.files, params, scratch, self.max_unpacked, enough)
+        return Pairs(self.sentences) if params.input == "pairs" else Sentences(self.sentences)
 
     def tokenizer(self, params: TrainParams) -> TokenizerName:
-        verbatim = not self.files or params.input == "pairs" or params.window == "all"
-        return params.tokenizer or ("whitespace" if verbatim else "words")
+        if params.tokenizer:
+            return params.tokenizer
+        if not self.files or params.group_by or params.input == "pairs" or params.window == "all":
+            return "whitespace"
+        reader = Reader(self.files, params, Report(), max_unpacked=self.max_unpacked)
+        with closing(reader):
+            return "whitespace" if reader.starts_with_tokens() else "words"
+
+    def encode(
+        self,
+        params: TrainParams,
+        folder: Path,
+        listener: Listener = ignore,
+        enough: int | None = None,
+    ) -> EncodedCorpus:
+        """Write it as ids into `folder`; with `enough`, only about that many bytes of its files."""
+        source, tokenizer = self.source(params, folder, enough), self.tokenizer(params)
+        return encode(source, tokenizer, folder, listener, params.drop_duplicates)

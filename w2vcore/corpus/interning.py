@@ -95,7 +95,7 @@ def _piece(data: Bytes, start: int, end: int) -> np.uint64:
 
 
 @inline
-def _mix(state: np.uint64, piece: np.uint64) -> np.uint64:
+def mix(state: np.uint64, piece: np.uint64) -> np.uint64:
     state = (state ^ piece) * _U(0x9E3779B97F4A7C15)
     state = (state ^ state >> _U(32)) * _U(0xD6E8FEB86659FD93)
     return state ^ state >> _U(32)
@@ -105,7 +105,7 @@ def _mix(state: np.uint64, piece: np.uint64) -> np.uint64:
 def _hash_of(data: Bytes, start: int, end: int, salt: np.uint64) -> np.uint64:
     state = salt
     for i in range(start, end, 8):
-        state = _mix(state, _piece(data, i, end))
+        state = mix(state, _piece(data, i, end))
     return state
 
 
@@ -183,7 +183,7 @@ def _rehash(old: Hashes, slots: Hashes, text: Bytes, starts: Longs, salt: np.uin
         token = np.int64(old[i, 1] >> _U(32)) - 1
         if token >= 0:
             if old[i, 1] & _U(0xFFFF) <= 8:  # all of it is in the slot
-                slot = _mix(salt, old[i, 0]) & mask
+                slot = mix(salt, old[i, 0]) & mask
             else:
                 slot = _hash_of(text, starts[token], starts[token + 1] - 1, salt) & mask
             while slots[slot, 1] != 0:

@@ -4,49 +4,34 @@ They are encoded as lines of two tokens, neither of which is ever split.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import chain
 from typing import NamedTuple
 
-from w2vcore.corpus.files import TextFile
-from w2vcore.corpus.sources import Block, Sentences
+from w2vcore.corpus.names import heads_pairs
+from w2vcore.corpus.report import Report
 from w2vcore.errors import UnreadableCorpus
-from w2vcore.params import Input, TokenizerName
 
 Pair = tuple[str, str]
 
 
-@dataclass(frozen=True)
-class Pairs:
-    pairs: Iterable[Iterable[str]]
-
-    def blocks(self, tokenizer: TokenizerName, warnings: list[str]) -> Iterator[Block]:
-        return Sentences(map(_checked, self.pairs)).blocks("whitespace", warnings)
-
-
-def _checked(pair: Iterable[str]) -> list[str]:
+def checked(pair: Iterable[str]) -> list[str]:
     tokens = list(pair) if isinstance(pair, Iterable) and not isinstance(pair, str) else []
     if len(tokens) != 2 or "" in tokens:
         raise UnreadableCorpus(f"a pair must be a word and a context, but one is {pair!r:.80}")
     return tokens
 
 
-@dataclass(frozen=True)
-class PairFiles:
-    files: list[TextFile]
-    encoding: str | None
-    kind: Input
-
-    def blocks(self, tokenizer: TokenizerName, warnings: list[str]) -> Iterator[Block]:
-        read = _dependencies if self.kind == "conllu" else _listed
-        pairs = (
-            read(file.name, file.lines(file.choose_encoding(self.encoding, warnings)))
-            for file in self.files
-        )
-        return Sentences(chain.from_iterable(pairs)).blocks("whitespace", warnings)
+def below_header(
+    name: str, pairs: Iterator[list[str]], header: bool | None, report: Report
+) -> Iterator[list[str]]:
+    for first in pairs:
+        if header is None and heads_pairs(first):
+            report.guess(name, "has its first line read as a header; header=false overrides that")
+        elif not header:
+            yield first
+        yield from pairs
 
 
-def _listed(name: str, lines: Iterable[str]) -> Iterator[list[str]]:
+def on_lines(name: str, lines: Iterable[str]) -> Iterator[list[str]]:
     for number, line in enumerate(lines, 1):
         line = line.strip(" \t")
         fields = [
@@ -75,7 +60,7 @@ class _Token(NamedTuple):
     line: int
 
 
-def _dependencies(name: str, lines: Iterable[str]) -> Iterator[Pair]:
+def dependencies(name: str, lines: Iterable[str]) -> Iterator[Pair]:
     sentence: dict[str, _Token] = {}
     for number, line in enumerate(lines, 1):
         if line.startswith("#") or not line.strip():

@@ -1,21 +1,24 @@
 """Turns files and token lists into blocks of token spans."""
 
 from collections.abc import Generator, Iterable, Iterator
-from dataclasses import dataclass
-from itertools import chain
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
 from w2vcore.arrays import Ids
+from w2vcore.corpus import pairs
 from w2vcore.corpus.files import TextFile
+from w2vcore.corpus.pieces import Listed, listed
 from w2vcore.corpus.pipeline import ahead
+from w2vcore.corpus.reader import Reader
+from w2vcore.corpus.report import Report
 from w2vcore.errors import UnreadableCorpus
-from w2vcore.params import TokenizerName
-from w2vcore.text.scanner import LOOKAHEAD, find_tokens
+from w2vcore.params import TokenizerName, TrainParams
+from w2vcore.text.scanner import LOOKAHEAD, find_runs, find_tokens, split_runs
 from w2vcore.text.tokenizer import MAX_TOKEN_BYTES
-
-_BATCH = 1 << 16  # tokens
 
 
 @dataclass(frozen=True)
@@ -26,28 +29,35 @@ class Block:
 
 
 class Source(Protocol):
-    def blocks(self, tokenizer: TokenizerName, warnings: list[str]) -> Iterator[Block]: ...
+    def blocks(self, tokenizer: TokenizerName, report: Report) -> Iterator[Block]: ...
 
 
 @dataclass(frozen=True)
 class Files:
     files: list[TextFile]
-    encoding: str | None = None
+    params: TrainParams = field(default_factory=TrainParams)
+    scratch: Path | None = None  # for sorting events, and for tables that are taken out of archives
+    max_unpacked: int | None = None
+    enough: int | None = None  # bytes, if the start will do
 
-    def blocks(self, tokenizer: TokenizerName, warnings: list[str]) -> Iterator[Block]:
-        return ahead(self._scan(tokenizer, warnings))
+    def blocks(self, tokenizer: TokenizerName, report: Report) -> Iterator[Block]:
+        paired = self.params.input in ("pairs", "conllu")
+        return ahead(self._scan("whitespace" if paired else tokenizer, report))
 
-    def _scan(self, tokenizer: TokenizerName, warnings: list[str]) -> Generator[Block, None, None]:
-        sizes = [file.size() for file in self.files]
-        total, before = max(sum(sizes), 1), 0
-        for file, size in zip(self.files, sizes, strict=True):
-            encoding = file.choose_encoding(self.encoding, warnings)
-            carry = b""
-            for text, position in chain(file.blocks(encoding), [("\n" * LOOKAHEAD, size)]):
-                data = carry + text.encode(errors="replace")
-                spans, carry = _hold_back(data, find_tokens(data, tokenizer))
-                yield Block(data, spans, (before + position) / total)
-            before += size
+    def _scan(self, tokenizer: TokenizerName, report: Report) -> Generator[Block, None, None]:
+        reader = Reader(
+            self.files, self.params, report, self.scratch, self.max_unpacked, self.enough
+        )
+        carry = b""
+        with closing(reader), closing(reader.pieces()) as pieces:
+            for piece in pieces:
+                if isinstance(piece, Listed):
+                    data, spans = piece.data, _listed(piece, tokenizer)
+                else:
+                    data = carry + piece
+                    spans, carry = _hold_back(data, find_runs(data, tokenizer))
+                    spans = split_runs(data, spans, tokenizer)
+                yield Block(data, spans, reader.meter.fraction)
 
 
 def _hold_back(data: bytes, spans: Ids) -> tuple[Ids, bytes]:
@@ -64,43 +74,28 @@ def _hold_back(data: bytes, spans: Ids) -> tuple[Ids, bytes]:
 class Sentences:
     sentences: Iterable[Iterable[str]]
 
-    def blocks(self, tokenizer: TokenizerName, warnings: list[str]) -> Iterator[Block]:
-        batch: list[str] = []
-        ends: list[int] = []
-        for sentence in self.sentences:
-            if isinstance(sentence, str | bytes) or not isinstance(sentence, Iterable):
-                raise UnreadableCorpus(
-                    f"a sentence must be a list of tokens, but one is {repr(sentence)[:60]};"
-                    " split it, or pass the path of a text file"
-                )
-            batch += sentence
-            ends.append(len(batch))
-            if len(batch) + len(ends) >= _BATCH:
-                yield _listed(batch, ends, tokenizer)
-                batch, ends = [], []
-        yield _listed(batch, ends, tokenizer)
+    def blocks(self, tokenizer: TokenizerName, report: Report) -> Iterator[Block]:
+        return (Block(piece.data, _listed(piece, tokenizer)) for piece in listed(self.sentences))
 
 
-def _listed(tokens: list[str], ends: list[int], tokenizer: TokenizerName) -> Block:
-    """The block for sentences given as their tokens in a row, and where each one ends."""
-    try:
-        data = "\0".join([*tokens, ""]).encode()
-    except TypeError:
-        wrong = next(token for token in tokens if not isinstance(token, str))
-        raise UnreadableCorpus(
-            f"a token must be a string, but one is {repr(wrong)[:60]}; convert ids with str()"
-        ) from None
-    except UnicodeEncodeError:
-        raise UnreadableCorpus("a token is not valid Unicode: it holds a lone surrogate") from None
-    spans = nul_separated(data)
-    if len(spans) != len(tokens):
+@dataclass(frozen=True)
+class Pairs:
+    pairs: Iterable[Iterable[str]]
+
+    def blocks(self, tokenizer: TokenizerName, report: Report) -> Iterator[Block]:
+        return Sentences(map(pairs.checked, self.pairs)).blocks("whitespace", report)
+
+
+def _listed(piece: Listed, tokenizer: TokenizerName) -> Ids:
+    spans = nul_separated(piece.data)
+    if len(spans) != piece.count:
         raise UnreadableCorpus("a token holds a NUL character, which no word may")
-    # Where each sentence ends in `data`: that still holds once tokens are dropped or split.
-    breaks = np.append(spans[:, 0], len(data))[ends]
+    # Where each sentence ends in the data: that still holds once tokens are dropped or split.
+    breaks = np.append(spans[:, 0], len(piece.data))[piece.ends]
     if tokenizer != "whitespace":
-        spans = find_tokens(data, tokenizer)
+        spans = find_tokens(piece.data, tokenizer)
     spans = spans[spans[:, 0] < spans[:, 1]]
-    return Block(data, np.insert(spans, np.searchsorted(spans[:, 0], breaks), 0, axis=0))
+    return np.insert(spans, np.searchsorted(spans[:, 0], breaks), 0, axis=0)
 
 
 def nul_separated(data: bytes) -> Ids:

@@ -10,18 +10,62 @@ from w2vcore.jit import inline, kernel
 from w2vcore.params import TokenizerName
 
 # The role of a character. Those from MARK up continue a token; those from LETTER up can start one.
-OTHER, NEWLINE, JOINER, POINT, SIGN, MARK, LETTER, DIGIT = range(8)
+OTHER, NEWLINE, UNSPACED, JOINER, POINT, SIGN, MARK, LETTER, DIGIT = range(9)
 
 # A token's end depends on at most this many bytes after it: "++" and one more character.
 LOOKAHEAD = 8
 
 _INVISIBLE = "\N{SOFT HYPHEN}\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
 
+# Scripts that put no spaces between words: Thai and Lao, Burmese, Khmer, kana, and Han.
+_UNSPACED = (
+    (0x0E00, 0x0EFF),
+    (0x1000, 0x109F),
+    (0x1780, 0x17FF),
+    (0x3005, 0x30FF),
+    (0x31F0, 0x31FF),
+    (0xFF66, 0xFF9F),
+    (0x3400, 0x9FFF),
+    (0xF900, 0xFAFF),
+    (0x20000, 0x3FFFF),
+)
+_LONGEST_RUN = 1000  # bytes of such a script that are split into words at once
+
 
 def find_tokens(data: bytes, tokenizer: TokenizerName) -> Ids:
     """The (start, end) of each token in valid UTF-8. An empty span stands for a line break."""
+    return split_runs(data, find_runs(data, tokenizer), tokenizer)
+
+
+def find_runs(data: bytes, tokenizer: TokenizerName) -> Ids:
+    """As `find_tokens`, but a run of an unspaced script is still in one piece."""
     spans = np.empty((len(data), 2), np.int32)
     return spans[: _scan(np.frombuffer(data, np.uint8), _roles(tokenizer), spans)]
+
+
+def split_runs(data: bytes, spans: Ids, tokenizer: TokenizerName) -> Ids:
+    """Cut the runs of unspaced scripts into words, by ICU's dictionaries."""
+    if tokenizer == "whitespace" or data.isascii():
+        return spans
+    runs = np.empty(len(spans), np.int32)
+    runs = runs[: _unspaced(np.frombuffer(data, np.uint8), _roles(tokenizer), spans, runs)]
+    if len(runs) == 0:
+        return spans
+    from icu4py.breakers import WordBreaker  # 40 MB that most text never needs
+
+    text = b"".join([data[start:end] + b"\n" for start, end in spans[runs].tolist()]).decode()
+    cut = np.frombuffer("\0".join([*WordBreaker(text, ""), ""]).encode(), np.uint8)
+    stops = np.flatnonzero(cut == 0)
+    breaks = cut[stops - 1] == ord("\n")
+    sizes, run = np.diff(stops, prepend=-1)[~breaks] - 1, np.cumsum(breaks)[~breaks]
+    # The words of a run fill it, so each ends as far before the run's end as it does in `text`.
+    ends = np.cumsum(sizes) + (spans[runs, 1] - np.cumsum(spans[runs, 1] - spans[runs, 0]))[run]
+    copies = np.ones(len(spans), np.intp)
+    copies[runs] = np.bincount(run)
+    split = spans.view(np.int64).ravel().repeat(copies).view(np.int32).reshape(-1, 2)
+    places = runs[run] - run + np.arange(len(run))
+    split[places, 0], split[places, 1] = ends - sizes, ends
+    return split
 
 
 @cache
@@ -34,13 +78,17 @@ def _roles(tokenizer: TokenizerName) -> Bytes:
 
     if tokenizer == "whitespace":
         roles[:] = LETTER
-        assign(" \t\v\f", OTHER)
+        assign(" \t\v\f\0", OTHER)
     else:
         for plane in (range(0x40000), range(0xE0000, 0xE1000)):  # the rest is unassigned or private
             categories = "".join(map(unicodedata.category, map(chr, plane))).encode()
             major, minor = np.frombuffer(categories, "S1").reshape(-1, 2).T
             kinds = [major == b"L", (major == b"N") & (minor == b"d"), major == b"M"]
             roles[plane.start : plane.stop] = np.select(kinds, [LETTER, DIGIT, MARK])
+        for first, last in _UNSPACED:
+            script = roles[first : last + 1]
+            script[script == LETTER] = UNSPACED
+        assign("\N{IDEOGRAPHIC NUMBER ZERO}", UNSPACED)
         assign("'\N{RIGHT SINGLE QUOTATION MARK}_" + _INVISIBLE, JOINER)
         assign("+#", SIGN)
         assign(".", POINT)
@@ -89,6 +137,26 @@ def _token_end(data: Bytes, roles: Bytes, i: int, last: int) -> int:
         last, i = following, beyond
 
 
+@inline
+def _run_end(data: Bytes, roles: Bytes, start: int) -> int:
+    i = start
+    while True:
+        role, after = _read(data, roles, i)
+        if role != MARK and (role != UNSPACED or i - start >= _LONGEST_RUN):
+            return i
+        i = after
+
+
+@kernel
+def _unspaced(data: Bytes, roles: Bytes, spans: Ids, runs: Ids) -> int:
+    count = 0
+    for i in range(len(spans)):
+        if data[spans[i, 0]] >= 0xE0 and _read(data, roles, spans[i, 0])[0] == UNSPACED:
+            runs[count] = i
+            count += 1
+    return count
+
+
 @kernel
 def _scan(data: Bytes, roles: Bytes, spans: Ids) -> int:
     count = i = 0
@@ -100,6 +168,10 @@ def _scan(data: Bytes, roles: Bytes, spans: Ids) -> int:
             count += 1
         elif role == NEWLINE:
             spans[count, 0], spans[count, 1] = i, i
+            count += 1
+        elif role == UNSPACED:
+            after = _run_end(data, roles, i)
+            spans[count, 0], spans[count, 1] = i, after
             count += 1
         i = after
     return count

@@ -1,0 +1,42 @@
+"""`w2v train --preview`."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from app.cli import output
+from w2vcore import TrainParams
+from w2vcore.embeddings.folder import read_manifest
+
+
+def show_preview(corpus: list[Path], base: Path | None, asked: dict[str, Any]) -> None:
+    # Imported here, so that the other commands start without numba.
+    from w2vcore.corpus.inputs import Given
+    from w2vcore.corpus.preview import ENOUGH, preview_of
+
+    given = Given.of(corpus)
+    inherited = read_manifest(base).params if base else None
+    params = TrainParams.settle(asked, inherited, [file.name for file in given.files])
+    with tempfile.TemporaryDirectory(prefix="w2v-") as scratch:
+        seen = preview_of(given.encode(params, Path(scratch), enough=ENOUGH))
+    part = "" if seen.complete else f", in the first {ENOUGH >> 20} MiB"
+    sections = {
+        "Files": [
+            ", ".join(filter(None, [f"{file.name}: {file.format}", file.encoding, *file.columns]))
+            for file in seen.read[:10]
+        ]
+        + ["..."] * (len(seen.read) > 10),
+        f"{seen.tokens:,} tokens on {seen.lines:,} lines (tokenizer {seen.tokenizer}){part}": [
+            f"min_count {each.min_count:<3} {each.words:>11,} words {each.coverage:7.1%} of tokens"
+            for each in seen.vocabulary
+        ],
+        "First lines": [
+            " | ".join(line[:15] + ["..."] * (len(line) > 15)) for line in seen.first_lines
+        ],
+    }
+    for title, lines in sections.items():
+        output.out.print(title, style="bold")
+        for line in lines:
+            output.out.print(f"  {output.printable(line)}")
+    for warning in seen.warnings():
+        output.complain("warning", warning)

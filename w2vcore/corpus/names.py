@@ -1,0 +1,27 @@
+"""Column names, as people type them."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from w2vcore.errors import InvalidParameter
+
+_PAIR_HEADINGS = re.compile(
+    r"(word|context|ctx|term|token|target|source|src|dst|item|user|product|tag|label|feature|head"
+    r"|dependent|left|right|from|to|key|value|query|col|column|node|cent(er|re)|input|output)"
+    r"(word)?s?(id)?[0-9ab]?"
+)
+
+
+class UnclearColumn(InvalidParameter):
+    """The file is sound, but only the user can say what to read of it."""
+
+
+def plain(name: str) -> str:
+    """`User ID`, `user_id` and `userId` are the same name."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
+
+
+def heads_pairs(cells: Sequence[str]) -> bool:
+    """A header and a pair are both two words, so only the usual headings tell them apart."""
+    return all(_PAIR_HEADINGS.fullmatch(plain(cell)) for cell in cells)

@@ -1,0 +1,194 @@
+"""Tells what each file of a corpus is, and has it read."""
+
+import re
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, suppress
+from functools import cached_property
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from w2vcore.corpus import pairs
+from w2vcore.corpus.decoding import Text, Unsupported, lines, paragraphs
+from w2vcore.corpus.files import TextFile, find
+from w2vcore.corpus.names import plain
+from w2vcore.corpus.pieces import Piece, listed
+from w2vcore.corpus.report import FileRead, Report
+from w2vcore.corpus.unpacking import Enough, Meter, Part, Unpacker
+from w2vcore.errors import EmptyCorpus, InvalidParameter
+from w2vcore.params import TrainParams
+
+if TYPE_CHECKING:
+    from w2vcore.corpus.tables.reader import Tables
+
+END = b"\n" * 8  # of a text file: far enough past its last token that nothing can change it
+
+_ENDINGS = {
+    **dict.fromkeys([".csv", ".psv"], "csv"),
+    **dict.fromkeys([".tsv", ".tab"], "tsv"),
+    **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
+    **dict.fromkeys([".conllu", ".conll"], "conllu"),
+    ".json": "json",
+}
+# Text whose words would be mostly markup, by its endings and by how it starts.
+_MARKUP = {
+    "a PDF document (application/pdf)": (".pdf", r"%pdf-"),
+    "a web page (text/html)": (".html .htm .xhtml", r"<!doctype html|<html[ >]"),
+    "XML": (".xml .svg", r"<\?xml |<svg "),
+    "an RTF document": (".rtf", r"\{\\rtf"),
+    "PostScript": (".ps .eps", r"%!ps"),
+}
+_JSON = re.compile(r'\s*(\[\s*)?\{\s*"(?:[^"\\\n]|\\.)*"\s*:|\s*(\[\s*)?\[\s*"[^"\n]*"\s*[,\]]')
+_OLE = b"\xd0\xcf\x11\xe0"
+_ODS = "OpenDocument file"
+_PAIR_LINES = ("tsv", "pairs", None)  # which may have a space for the tab
+
+_SKIMMED_FILES, _SKIMMED_PIECES, _SKIMMED_BYTES = 200, 16, 64 << 20
+
+
+class Reader:
+    """One pass over a corpus. It stops once it is past `enough` bytes, if that is given."""
+
+    def __init__(
+        self,
+        files: Sequence[TextFile],
+        params: TrainParams,
+        report: Report,
+        scratch: Path | None = None,
+        max_unpacked: int | None = None,
+        enough: int | None = None,
+    ) -> None:
+        self._found, self._params, self._report = find(files, report), params, report
+        self.meter = Meter(sum(file.size for file in self._found), max_unpacked, enough)
+        self._unpacker = Unpacker(self.meter, report, params.include, scratch)
+        self._names = ", ".join(file.name for file in files[:5])
+
+    def pieces(self) -> Generator[Piece, None, None]:
+        with closing(self._files()) as files:
+            try:
+                yield from chain.from_iterable(files)
+            except Enough:
+                self._report.complete = False
+                yield END
+        if self._params.column or self._params.group_by:
+            yield from self._tables.finish()
+
+    def skim(self) -> None:
+        blank = True
+        with suppress(Enough), closing(self._files()) as files:
+            self.meter.enough, whole = _SKIMMED_BYTES, True
+            for count, file in enumerate(files):
+                start = list(islice(file, _SKIMMED_PIECES))
+                whole &= len(start) < _SKIMMED_PIECES
+                blank &= not any((p if isinstance(p, bytes) else p.data).strip() for p in start)
+                if count == _SKIMMED_FILES:
+                    return
+            if self._params.column or self._params.group_by:
+                self._tables.check_names()
+                blank &= not self._tables.events
+            if blank and whole:
+                causes = "".join(f"; {each}" for each in self._report.warnings()[:3])
+                raise EmptyCorpus(f"there is no text in {self._names}{causes}")
+
+    def starts_with_tokens(self) -> bool:
+        """Whether the first file holds token lists."""
+        with closing(self._files(only=("json", "jsonl", "parquet"))) as files:
+            first = next(chain.from_iterable(files), b"")
+        return not isinstance(first, bytes) and first.data.count(b" ") < first.count
+
+    @cached_property
+    def _tables(self) -> "Tables":
+        # Imported here, since plain text is read in less time than Arrow takes to load.
+        from w2vcore.corpus.tables.reader import Tables
+
+        return Tables(self._params, self._report, self._unpacker)
+
+    def close(self) -> None:
+        if "_tables" in vars(self):
+            self._tables.close()
+
+    def _files(self, only: Sequence[str] = ()) -> Generator[Iterator[Piece], None, None]:
+        for part in self._unpacker.parts(self._found):
+            facts = FileRead(name=part.name, format="text")
+            try:
+                text = self._identify(part, facts)
+            except Unsupported as error:
+                if part.named:
+                    raise
+                self._report.skip(f"files that look like {error.kind}", 1, part.name)
+                continue
+            if only and facts.format not in only:
+                return
+            self._report.add(facts)
+            yield self._read(part, facts, text)
+
+    def _identify(self, part: Part, facts: FileRead) -> Iterator[str]:
+        """Fills in the format, and returns the text if it is a textual one."""
+        head, params = part.stream.head, self._params
+        sheets = part.document == "workbook" or (part.document, part.ending) == (_ODS, ".ods")
+        if sheets or (head.startswith(_OLE) and part.ending == ".xls"):
+            facts.format = "workbook"
+        elif part.document or head.startswith(_OLE):
+            kind = part.document or "Office document, old or with a password"
+            raise Unsupported(part.name, f"{'an' if kind[0] in 'EO' else 'a'} {kind}")
+        elif head.startswith(b"PAR1") and (head[4:5] == b"\x15" or part.ending == ".parquet"):
+            facts.format = "parquet"
+        else:
+            alone = part.named and len(self._found) == 1
+            blocks = iter(Text(part, params.encoding, alone, facts, self._report))
+            start = next(blocks)
+            facts.format = self._text_format(part, start[:4096])
+            return chain([start], blocks)
+        return iter(())
+
+    def _text_format(self, part: Part, start: str) -> str:
+        params, ending = self._params, _ENDINGS.get(part.ending)
+        for kind, (endings, mark) in _MARKUP.items():
+            marked = part.ending in endings.split() or re.match(mark, start.lstrip(), re.I)
+            if marked and (params.format != "text" or "PDF" in kind):
+                advice = "; format=text reads it, markup and all" * ("PDF" not in kind)
+                raise Unsupported(part.name, kind, advice)
+        if params.input == "conllu":
+            if ending != "conllu" and not part.named:
+                raise Unsupported(part.name, "something other than CoNLL-U")
+            return "conllu"
+        if params.format:
+            return params.format
+        if ending == "conllu":
+            if part.ending == ".conllu" and not part.named:
+                raise InvalidParameter(f"{part.name} is CoNLL-U; set input=conllu, or `include`")
+            return "text"
+        if ending:
+            return "text" if (ending, params.input, params.column) == _PAIR_LINES else ending
+        if _JSON.match(start):
+            return "json"
+        # Spreadsheets save tables as .txt too.
+        cells = re.split(r"[,;\t|]", start.lstrip().partition("\n")[0])
+        wanted = {plain(name) for name in params.group_by or params.column or ()}
+        if len(cells) > 1 and wanted & set(map(plain, cells)):
+            return "csv"
+        if params.group_by and not part.named:
+            raise Unsupported(part.name, "plain text, not a table of events")
+        return "csv" if params.group_by else "text"
+
+    def _read(self, part: Part, facts: FileRead, text: Iterator[str]) -> Iterator[Piece]:
+        params = self._params
+        if facts.format == "conllu":
+            yield from listed(pairs.dependencies(part.name, lines(part.name, text)))
+        elif facts.format != "text":
+            yield from self._tables.read(part, facts, text)
+        elif params.group_by:
+            raise InvalidParameter("group_by makes no sense here: format=text has no columns")
+        elif params.input == "pairs":
+            rows = pairs.on_lines(part.name, lines(part.name, text))
+            yield from listed(pairs.below_header(part.name, rows, params.header, self._report))
+        else:
+            for block in paragraphs(text) if params.boundary == "paragraph" else text:
+                yield block.encode(errors="replace")
+            yield END
+
+
+def check(files: Sequence[TextFile], params: TrainParams, max_unpacked: int | None = None) -> None:
+    """Refuse at once what the starts of the files show to be unreadable or empty."""
+    with closing(Reader(files, params, Report(), max_unpacked=max_unpacked)) as reader:
+        reader.skim()

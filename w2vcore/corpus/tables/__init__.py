@@ -1,0 +1,1 @@
+"""Tables: CSV, JSON, Parquet and workbooks, as text, token lists, pairs or events."""
