@@ -25,3 +25,7 @@ def plain(name: str) -> str:
 def heads_pairs(cells: Sequence[str]) -> bool:
     """A header and a pair are both two words, so only the usual headings tell them apart."""
     return all(_PAIR_HEADINGS.fullmatch(plain(cell)) for cell in cells)
+
+
+def context_first(headings: Sequence[str]) -> bool:
+    return plain(headings[0]).startswith(("context", "ctx"))

@@ -4,9 +4,10 @@ They are encoded as lines of two tokens, neither of which is ever split.
 """
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
-from w2vcore.corpus.names import heads_pairs
+from w2vcore.corpus.names import context_first, heads_pairs
 from w2vcore.corpus.report import Report
 from w2vcore.errors import UnreadableCorpus
 
@@ -27,13 +28,12 @@ def below_header(
         if header is None and heads_pairs(first):
             report.guess(name, "has its first line read as a header; header=false overrides that")
         elif not header:
-            yield first
-        yield from pairs
+            yield from chain([first], pairs)
+        yield from (pair[::-1] for pair in pairs) if context_first(first) else pairs
 
 
 def on_lines(name: str, lines: Iterable[str]) -> Iterator[list[str]]:
     for number, line in enumerate(lines, 1):
-        line = line.strip(" \t")
         fields = [
             kept
             for field in line.split("\t" if "\t" in line else " ")

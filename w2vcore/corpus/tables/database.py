@@ -5,11 +5,11 @@ from pathlib import Path
 import duckdb
 import joblib
 
-MEMORY = "2GB"  # beyond which a sort goes to disk
+MEMORY = "1500MB"  # beyond which a sort goes to disk
 
 
 def connect(folder: Path | None = None) -> duckdb.DuckDBPyConnection:
-    """With a folder, its tables and what it spills are kept there."""
+    """With a folder, it can sort more than fits in memory."""
     config: dict[str, str | bool | int | float | list[str]] = {
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
@@ -17,6 +17,6 @@ def connect(folder: Path | None = None) -> duckdb.DuckDBPyConnection:
         "threads": min(joblib.cpu_count(), 8) if folder else 1,  # each needs memory of its own
         "temp_directory": str(folder / "spill") if folder else "",
     }
-    connection = duckdb.connect(str(folder / "events.db") if folder else ":memory:", config=config)
+    connection = duckdb.connect(config=config)
     connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
     return connection

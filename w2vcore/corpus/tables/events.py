@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import duckdb
@@ -15,28 +16,37 @@ from w2vcore.corpus.pieces import Listed
 from w2vcore.corpus.tables import database
 from w2vcore.corpus.tables.cells import as_listed
 from w2vcore.corpus.tables.table import Column
-from w2vcore.errors import StorageFailed, TooLarge
+from w2vcore.errors import StorageFailed
 
 BATCH = 1 << 17
-_INSERT = 1 << 20  # rows at a time: whole row groups go straight to the file, compressed
 _ROW_BITS = 44
+_SCHEMA = pa.schema({"g": pa.string(), "t": pa.float64(), "n": pa.int64(), "i": pa.string()})
 
 
 class Events:
-    """Events of one group and time stay in the order in which they were read."""
+    """Events of one group and time stay in the order in which they were read.
+
+    They wait in an Arrow file, which is written many times faster than a table of DuckDB's.
+    """
 
     def __init__(self, scratch: Path | None) -> None:
         self.count = 0
         self._scratch, self._stack = scratch, ExitStack()
-        self._waiting: list[pa.RecordBatch] = []
-        self._database: duckdb.DuckDBPyConnection | None = None
+
+    @cached_property
+    def _folder(self) -> Path:
+        return Path(self._stack.enter_context(tempfile.TemporaryDirectory(dir=self._scratch)))
+
+    @cached_property
+    def _writer(self) -> pa.RecordBatchStreamWriter:
+        file = self._stack.enter_context(pa.OSFile(str(self._folder / "events"), "w"))
+        return pa.ipc.new_stream(file, _SCHEMA)
 
     def add(self, groups: Column, times: Doubles, finer: Longs | int, items: Column) -> None:
         ties = (finer << _ROW_BITS) + np.arange(self.count, self.count + len(items))
-        self._waiting.append(pa.record_batch([groups, times, ties, items], list("gtni")))
+        with _room():
+            self._writer.write_batch(pa.record_batch([groups, times, ties, items], _SCHEMA))
         self.count += len(items)
-        if sum(map(len, self._waiting)) >= _INSERT:
-            self._store()
 
     def sequences(self, gap: float, max_length: int | None) -> Iterator[Listed]:
         group, time, length = pa.array([None], pa.string()), 0.0, 0  # of the event before
@@ -57,29 +67,18 @@ class Events:
     def _sorted(self) -> Iterator[tuple[Column, Doubles, Column]]:
         if not self.count:
             return
-        with _resources():
-            sort = self._store().sql("SELECT g, t, i FROM events ORDER BY g, t, n")
-            for batch in sort.to_arrow_reader(BATCH):
+        with _room(), pa.OSFile(str(self._folder / "events")) as file:
+            self._writer.close()
+            connection = self._stack.enter_context(database.connect(self._folder))
+            # As a bare stream, which is not read ahead of the sort.
+            events = connection.from_arrow(pa.ipc.open_stream(file).__arrow_c_stream__())
+            for batch in events.order("g, t, n").select("g, t, i").to_arrow_reader(BATCH):
                 yield batch["g"], batch["t"].to_numpy(), batch["i"]
-
-    def _store(self) -> duckdb.DuckDBPyConnection:
-        with _resources():
-            if self._database is None:
-                folder = self._stack.enter_context(tempfile.TemporaryDirectory(dir=self._scratch))
-                self._database = self._stack.enter_context(database.connect(Path(folder)))
-                self._database.execute("CREATE TABLE events (g TEXT, t DOUBLE, n BIGINT, i TEXT)")
-            if self._waiting:
-                self._database.register("batch", pa.Table.from_batches(self._waiting))
-                self._database.execute("INSERT INTO events FROM batch").fetchall()
-                self._waiting = []
-        return self._database
 
 
 @contextmanager
-def _resources() -> Iterator[None]:
+def _room() -> Iterator[None]:
     try:
         yield
-    except (duckdb.IOException, duckdb.TransactionException) as error:
+    except (OSError, duckdb.IOException, duckdb.OutOfMemoryException) as error:
         raise StorageFailed(f"cannot sort the events on disk: {str(error)[:200]}") from None
-    except duckdb.OutOfMemoryException as error:
-        raise TooLarge(f"no room to sort the events: {str(error)[:200]}") from None

@@ -1,5 +1,6 @@
 """Finds the header of a CSV file or a sheet, below any title."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -64,6 +65,12 @@ def _named_row(rows: Sequence[Row], filled: list[int], params: TrainParams) -> i
 
 def _first_full_row(rows: Sequence[Row], filled: list[int]) -> int:
     usual = _usual(filter(None, filled))
+    if usual == 1:  # as full as a title, which only a gap or a # sets apart
+        for i in range(1, min(len(rows), 10)):
+            remarks = all(row[0].startswith(("#", "```")) for row in rows[:i] if any(row))
+            gap = not filled[i - 1] and sum(map(bool, filled[:i])) <= 3
+            if filled[i] and (remarks or gap) and _is_name(" ".join(rows[i]).strip()):
+                return i
     # An index that was saved with the table has no name.
     counts = [
         n + (n > 0 and not row[0]) * (n == usual - 1) for n, row in zip(filled, rows, strict=True)
@@ -88,8 +95,13 @@ def _is_header(row: Row, below: Sequence[Row], params: TrainParams) -> bool:
     if params.input == "pairs" and len(names) == 2:
         return heads_pairs([name for _, name in names])
     if len(names) == 1:
-        return len(names[0][1].split()) <= 2 and len(names[0][1].encode()) <= 24
+        return _is_name(names[0][1])
     return not any(name in column for (_, name), column in zip(names, columns, strict=True))
+
+
+def _is_name(text: str) -> bool:
+    """Of a table's only column, where nothing else tells it from a line of text."""
+    return bool(re.fullmatch(r"\w+(?: \w+)?", text)) and len(text.encode()) <= 24
 
 
 def _has_letters(text: str) -> bool:

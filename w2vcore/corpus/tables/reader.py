@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from w2vcore.corpus.names import UnclearColumn
+from w2vcore.corpus.names import UnclearColumn, context_first
 from w2vcore.corpus.pieces import Piece
 from w2vcore.corpus.report import FileRead, Report
 from w2vcore.corpus.tables import cells, database, delimited, parquet, records, workbook
@@ -117,6 +117,8 @@ class Tables:
         columns = self._named(table, "column") or table.filled()
         if len(columns) != (1 if columns and is_list(table.sample(columns[0])) else 2):
             raise table.unclear("name the word's and the context's in `column`, in that order")
+        if not self._params.column and context_first([table.columns[i] for i in columns]):
+            columns.reverse()
         for batch in self._batches(table, columns, facts):
             if len(batch) == 1:
                 sizes = pc.list_value_length(batch[0]).to_numpy() if is_list(batch[0]) else 1
