@@ -57,7 +57,9 @@ def find(files: Sequence[TextFile], report: Report) -> list[Found]:
                 count_files(len(found))
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", None) or error
-            raise UnreadableCorpus(f"cannot read {printable(file.name)}: {cause}") from None
+            inner = Path(getattr(error, "filename", None) or file.name).name
+            name = file.name if inner in file.name else f"{inner} in {file.name}"
+            raise UnreadableCorpus(f"cannot read {printable(name)}: {cause}") from None
     return found
 
 

@@ -6,11 +6,14 @@ from collections.abc import Sequence
 
 from w2vcore.errors import InvalidParameter
 
+HEADER_GUESS = "has its first row read as a header; header=false overrides that"
+
 _PAIR_HEADINGS = re.compile(
     r"(word|context|ctx|term|token|target|source|src|dst|item|user|product|tag|label|feature|head"
     r"|dependent|left|right|from|to|key|value|query|col|column|node|cent(er|re)|input|output)"
     r"(word)?s?(id)?[0-9ab]?"
 )
+_HEADINGS = re.compile(r"(text|body|content|sentence|review|comment|title|message|tweet|id|name)s?")
 
 
 class UnclearColumn(InvalidParameter):
@@ -25,6 +28,10 @@ def plain(name: str) -> str:
 def heads_pairs(cells: Sequence[str]) -> bool:
     """A header and a pair are both two words, so only the usual headings tell them apart."""
     return all(_PAIR_HEADINGS.fullmatch(plain(cell)) for cell in cells)
+
+
+def is_heading(cell: str) -> bool:
+    return bool(_HEADINGS.fullmatch(plain(cell)) or _PAIR_HEADINGS.fullmatch(plain(cell)))
 
 
 def context_first(headings: Sequence[str]) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from w2vcore.corpus.names import context_first, heads_pairs
+from w2vcore.corpus.names import HEADER_GUESS, context_first, heads_pairs
 from w2vcore.corpus.report import Report
 from w2vcore.errors import UnreadableCorpus
 
@@ -26,7 +26,7 @@ def below_header(
 ) -> Iterator[list[str]]:
     for first in pairs:
         if header is None and heads_pairs(first):
-            report.guess(name, "has its first line read as a header; header=false overrides that")
+            report.guess(name, HEADER_GUESS)
         elif not header:
             yield from chain([first], pairs)
         yield from (pair[::-1] for pair in pairs) if context_first(first) else pairs

@@ -84,7 +84,8 @@ class Reader:
                 if count == _SKIMMED_FILES:
                     return
             if self._params.column or self._params.group_by:
-                self._tables.check_names()
+                if whole or all(file.format != "workbook" for file in self._report.read):
+                    self._tables.check_names()  # every table has been opened
                 blank &= not self._tables.events
             if blank and whole:
                 causes = "".join(f"; {each}" for each in self._report.warnings()[:3])
@@ -94,7 +95,10 @@ class Reader:
         """Whether the first file holds token lists."""
         with closing(self._files(only=("json", "jsonl", "parquet"))) as files:
             first = next(chain.from_iterable(files), b"")
-        return not isinstance(first, bytes) and first.data.count(b" ") < first.count
+        if isinstance(first, bytes):
+            return False
+        # Not lists of sentences, with or without spaces in them.
+        return first.data.count(b" ") < first.count and len(first.data) < 64 * first.count
 
     @cached_property
     def _tables(self) -> "Tables":
@@ -169,7 +173,7 @@ class Reader:
             return "csv"
         if params.group_by and not part.named:
             raise Unsupported(part.name, "plain text, not a table of events")
-        return "csv" if params.group_by else "text"
+        return "csv" if part.named and (params.group_by or params.delimiter) else "text"
 
     def _read(self, part: Part, facts: FileRead, text: Iterator[str]) -> Iterator[Piece]:
         params = self._params

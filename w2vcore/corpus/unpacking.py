@@ -196,6 +196,8 @@ class Unpacker:
         patterns = [pattern for pattern in self.include or () if pattern.strip("./")]
         if part.named or not self.include or any(n.match(p) for n in names for p in patterns):
             yield part
+        else:
+            self.report.skip("files that `include` leaves out", 1, part.name)
 
     def _inner(
         self, name: str, source: IO[bytes], named: bool, counted: bool = False

@@ -1,11 +1,9 @@
 import bz2
 import gzip
 import lzma
-import tempfile
+import re
 import tracemalloc
 import unicodedata
-from collections import Counter
-from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -13,67 +11,55 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.corpora import lines_of, read_back
 from w2vcore import TrainParams, errors
-from w2vcore.corpus import files
+from w2vcore.corpus import decoding
 from w2vcore.corpus.encoded import encode
 from w2vcore.corpus.inputs import Given
 from w2vcore.text.tokenizer import Tokenizer
 
 
-def read_back(corpus, tokenizer="words", encoding=None, name="corpus.txt"):
-    """The lines of tokens that training would see, and the warnings."""
-    with tempfile.TemporaryDirectory() as folder:
-        if isinstance(corpus, bytes):
-            (Path(folder) / name).write_bytes(corpus)
-            corpus = Path(folder) / name
-        encoded = encode(
-            Given.of(corpus).source(TrainParams(encoding=encoding)), tokenizer, Path(folder)
-        )
-        words = [word.decode() for word in encoded.words()]
-        lines = [[]]
-        for word in encoded.ids.tolist():
-            lines.append([]) if word < 0 else lines[-1].append(words[word])
-        counts = Counter(word for line in lines for word in line)
-        assert list(zip(words, encoded.counts.tolist(), strict=True)) == counts.most_common()
-        return lines[:-1], encoded.summary.warnings
-
-
 @given(
-    st.text("aB1 .'+#\n\ré中", max_size=80),
+    st.text("aB1 .'+#\n\ré中国ก", max_size=80),
     st.integers(1, 9),
     st.sampled_from(["words", "terms", "whitespace"]),
 )
 def test_blocks_may_be_cut_anywhere(text, block, name):
     text += " x"
     expected = [tokens for line in text.splitlines() if (tokens := Tokenizer(name).split(line))]
-    with mock.patch.object(files, "BLOCK", block):
-        assert read_back(text.encode(), name, "utf-8")[0] == expected
+    with mock.patch.object(decoding, "BLOCK", block):
+        assert read_back(text.encode(), tokenizer=name, encoding="utf-8")[0] == expected
 
 
 @given(st.lists(st.lists(st.text(st.characters(codec="utf-8", min_codepoint=1), max_size=20))))
 def test_listed_tokens_are_kept_verbatim(sentences):
     sentences = [*sentences, ["New York", "a\nb"]]
     expected = [kept for sentence in sentences if (kept := [token for token in sentence if token])]
-    assert read_back(iter(sentences), "whitespace")[0] == expected
+    assert read_back(iter(sentences))[0] == expected
 
 
 def test_listed_tokens_can_be_tokenised():
-    assert read_back([["New York!", "A"], [], ["b"]])[0] == [["new", "york", "a"], ["b"]]
+    assert read_back([["New York!", "A"], [], ["b"]], tokenizer="words")[0] == [
+        ["new", "york", "a"],
+        ["b"],
+    ]
 
 
 def test_many_long_words_that_share_their_start_stay_apart():
     tokens = [f"a-long-common-prefix-{i % 70_000}" for i in range(150_000)]
-    assert read_back([tokens], "whitespace")[0] == [tokens]
+    assert read_back([tokens])[0] == [tokens]
 
 
 GERMAN = (
     "Die Bäckerei an der Straße öffnet früh, und für die Gäste gibt es süße Brötchen.\n"
     "Später gehen die Mädchen über die Brücke zurück, während es draußen schön wird.\n"
 ) * 5
+ENGLISH = b"There is nothing but plain English on this line of the file.\n" * 50
 SAVED = {
     "bom.txt": GERMAN.encode("utf-8-sig"),
     "joined.txt": GERMAN[:165].encode("utf-8-sig") + GERMAN[165:].encode("utf-8-sig"),
     "utf16.txt": GERMAN.encode("utf-16"),
+    "utf16le.txt": GERMAN.encode("utf-16-le"),
     "windows.txt": GERMAN.replace("\n", "\r\n").encode("cp1252"),
     "mac.txt": GERMAN.replace("\n", "\r").encode(),
     "decomposed.txt": unicodedata.normalize("NFD", GERMAN).encode(),
@@ -91,8 +77,52 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(name):
     assert lines[0][:5] == ["die", "bäckerei", "an", "der", "straße"]
 
 
-def test_utf8_that_starts_as_ascii_is_still_utf8():
-    assert read_back(b"plain\n" * 50_000 + "café".encode())[0][-1] == ["café"]
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_encoding_is_told_where_ascii_ends(encoding):
+    assert lines_of(ENGLISH * 100 + "a naïve café".encode(encoding))[-1] == "a naïve café"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("мы пошли домой и долго пили чай с вареньем", "cp1251"),
+        ("私 は 東京 で 勉強 する", "cp932"),
+    ],
+)
+def test_other_code_pages_are_told_and_named(text, encoding):
+    lines, warnings = read_back(f"{text}\n".encode(encoding) * 9)
+    assert lines == [text.split()] * 9 and "was read as" in warnings[0]
+
+
+def test_one_encoding_for_many_files_spares_those_in_utf8():
+    files = {"a.txt": "чай".encode("cp1251"), "b.txt": "café".encode(), "c": "né".encode("utf-16")}
+    assert lines_of(files, encoding="cp1251") == ["чай", "café", "né"]
+    assert lines_of("café".encode(), encoding="cp1251", tokenizer="whitespace") == ["cafГ©"]
+
+
+@given(st.text("ab \n\r", max_size=40), st.integers(1, 9))
+def test_paragraphs_end_at_empty_lines(text, block):
+    text += " x"
+    paragraphs = re.split(r"\n *\n", "\n".join(text.splitlines()))
+    with mock.patch.object(decoding, "BLOCK", block):
+        found = read_back(text.encode(), boundary="paragraph")[0]
+    assert found == [each.split() for each in paragraphs if each.split()]
+
+
+@given(st.lists(st.lists(st.sampled_from("aAb"), min_size=1, max_size=3), min_size=1, max_size=40))
+def test_only_the_first_of_equal_lines_is_kept(sentences):
+    lines, warnings = read_back(sentences, tokenizer="words", drop_duplicates=True)
+    expected = list(dict.fromkeys(" ".join(each).lower() for each in sentences))
+    assert list(map(" ".join, lines)) == expected
+    dropped = len(sentences) - len(expected)
+    assert warnings == [f"skipped duplicate lines: {dropped}"] * bool(dropped)
+
+
+def test_unspaced_text_of_any_length_is_split_as_a_query_is():
+    text = "我们在北京大学学习中文" * 30_000
+    (line,), warnings = read_back(text.encode())
+    assert line == Tokenizer("words").split(text) and "".join(line) == text
+    assert max(map(len, line)) <= 4 and not warnings
 
 
 @pytest.mark.parametrize(
@@ -104,10 +134,16 @@ def test_utf8_that_starts_as_ascii_is_still_utf8():
         (np.random.default_rng(0).bytes(9000), "a.txt", errors.UnreadableCorpus, "not text"),
         (b"%PDF-1.4\n1 0 obj\n", "a.txt", errors.UnreadableCorpus, "pdf"),
         (b"word " * 99_000 + b"\0", "a.txt", errors.UnreadableCorpus, "NUL"),
-        (b"word " * 99_000 + b"caf\xe9 ", "a.txt", errors.UnreadableCorpus, "`encoding`"),
+        (GERMAN.encode() + b"caf\xe9 ", "a.txt", errors.UnreadableCorpus, "not valid utf-8"),
+        (b"\xff " + GERMAN.encode(), "a.txt", errors.UnreadableCorpus, "not valid utf-8"),
+        (SAVED["windows.txt"] + GERMAN.encode()[:99], "a", errors.UnreadableCorpus, "cannot tell"),
+        (SAVED["windows.txt"] * 400 + GERMAN.encode() * 700, "a", errors.UnreadableCorpus, "tell"),
+        (ENGLISH + "Привет".encode("cp1251"), "a.txt", errors.UnreadableCorpus, "cannot tell"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(99), "a.txt", errors.UnreadableCorpus, "image/png"),
+        (b"<!DOCTYPE html><p>hi", "a.txt", errors.UnreadableCorpus, "web page"),
+        (b"{\\rtf1 hi}", "a.txt", errors.UnreadableCorpus, "RTF"),
         (gzip.compress(b"word " * 99)[:-9], "a.gz", errors.UnreadableCorpus, "ended before"),
         ("missing.txt", "", errors.UnreadableCorpus, "No such file"),
-        (".", "", errors.UnreadableCorpus, "folder"),
         ([], "", errors.EmptyCorpus, "empty"),
         ([["a"], "b c"], "", errors.UnreadableCorpus, "list of tokens"),
         ([[1, 2]], "", errors.UnreadableCorpus, "str"),
@@ -124,7 +160,7 @@ def test_bad_input_names_its_cause(content, name, error, cause):
 def test_a_huge_token_is_skipped_once_and_reported():
     lines, warnings = read_back(b"a " + b"z" * 2_000_000 + b" b")
     assert lines == [["a", "b"]]
-    assert warnings == ["tokens skipped for being over 1024 bytes: 1"]
+    assert warnings == ["skipped tokens of over 1024 bytes: 1"]
 
 
 def test_a_file_ends_a_line(tmp_path):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import w2vcore
+from tests.corpora import WRITERS, as_jsonl, read_back
 from tests.harness import topic_precision, topics_corpus
 from w2vcore import errors
 
@@ -67,3 +68,26 @@ def test_a_malformed_line_is_named(tmp_path, kind, text, cause):
     (tmp_path / "a.txt").write_text(text)
     with pytest.raises(errors.UnreadableCorpus, match=cause):
         w2vcore.train(tmp_path / "a.txt", input=kind)
+
+
+PAIRS = [["dog", "barks"], ["New York", "big city"]]
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_header_is_no_pair(name):
+    for rows in ([["Word", "Context"], *PAIRS], [["context", "word"], *(p[::-1] for p in PAIRS)]):
+        assert read_back(WRITERS[name](rows), name, input="pairs")[0] == PAIRS
+    wide = WRITERS[name]([["n", "does", "who"], *([7, b, a] for a, b in PAIRS)])
+    assert read_back(wide, name, input="pairs", column=["who", "does"])[0] == PAIRS
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.xlsx"])
+def test_a_first_pair_is_no_header_unless_it_is_said_to_be(name):
+    assert read_back(WRITERS[name](PAIRS), name, input="pairs")[0] == PAIRS
+    assert read_back(WRITERS[name](PAIRS), name, input="pairs", header=True)[0] == PAIRS[1:]
+
+
+def test_pairs_can_be_json_lists():
+    assert read_back(as_jsonl(PAIRS), "a.jsonl", input="pairs")[0] == PAIRS
+    with pytest.raises(errors.UnreadableCorpus, match="not a word and a context"):
+        read_back(as_jsonl([*PAIRS, ["a"]]), "a.jsonl", input="pairs")

@@ -19,6 +19,9 @@ from w2vcore.text.tokenizer import Tokenizer
         ("words", "हिन्दी भाषा। ❤️ ok", "हिन्दी भाषा ok"),
         ("words", "Sil\u00adben no\u00a0break", "silben no break"),
         ("words", "rtx-4090 AC/DC", "rtx 4090 ac dc"),
+        ("words", "我们喜欢音乐。用C++和iPhone15", "我们 喜欢 音乐 用 c++ 和 iphone15"),
+        ("words", "東京で勉強 ภาษาไทย", "東京 で 勉強 ภาษา ไทย"),
+        ("whitespace", "我们喜欢 音乐", "我们喜欢 音乐"),
         ("terms", "RTX-4090, Wi-Fi; node.js. a/b - x--y c++", "rtx-4090 wi-fi node.js a/b x y c++"),
         ("whitespace", "AC/DC\t00123  <b> =1+1\n100%", "AC/DC 00123 <b> =1+1 100%"),
         ("whitespace", "no\u00a0break Cafe\u0301", "no\u00a0break Cafe\u0301"),
@@ -41,7 +44,7 @@ def by_regex(text, name):
     return [text[m.start() : m.end()] for m in re.finditer(rule, "".join(map(kind, text)))]
 
 
-TRICKY = st.text("aZ9٣ .'’_-/+#\n\u0301\u0338=éİßǅ中𐐀😀\u212a")
+TRICKY = st.text("aZ9٣ .'’_-/+#\n\u0301\u0338=éİßǅ한𐐀😀\u212a")
 
 
 @settings(max_examples=1500)
@@ -61,3 +64,11 @@ def test_a_token_is_its_own_only_token(text):
     words = Tokenizer("words")
     for token in words.split(text):
         assert words.split(token) == [token]
+
+
+@given(st.text("我们中国𠀀のがカーไทยั\u3099\ufe00 a。"))
+def test_splitting_unspaced_scripts_loses_no_letter(text):
+    def letters(string):
+        return [c for c in unicodedata.normalize("NFD", string) if c.isalpha()]
+
+    assert letters("".join(Tokenizer("words").split(text))) == letters(text)

@@ -97,7 +97,7 @@ def open_table(
         raise UnreadableCorpus(f"{name} starts with {layout.ROWS} empty rows; remove them")
     if len(found.columns) == 1 and not told:
         _check_undivided(name, [row[0] for row in rows if row and row[0].strip()][found.titles :])
-    report.skip("rows above a table", found.titles, name)
+    found.tell(name, report)
     above = seen[found.first - 1][1] if found.first else 0
     data = "".join(start.split("\n", above)[above:])
     parser = _Parser(name, len(found.columns), params, report)

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from w2vcore.corpus.names import heads_pairs, plain
+from w2vcore.corpus.names import HEADER_GUESS, heads_pairs, is_heading, plain
+from w2vcore.corpus.report import Report
 from w2vcore.params import TrainParams
 
 ROWS = 100  # that are looked at
@@ -18,7 +19,12 @@ class Layout:
     columns: list[str]  # their numbers, where they have no names
     first: int  # the first row of data
     titles: int  # the rows above the table that are not empty
-    headed: bool
+    guessed: bool  # the header has nothing to show that it is one, but that it could be
+
+    def tell(self, name: str, report: Report) -> None:
+        report.skip("rows above a table", self.titles, name)
+        if self.guessed:
+            report.guess(name, HEADER_GUESS)
 
 
 def find_layout(rows: Sequence[Row], params: TrainParams) -> Layout | None:
@@ -28,11 +34,13 @@ def find_layout(rows: Sequence[Row], params: TrainParams) -> Layout | None:
     if not any(filled):
         return None
     top = _named_row(rows, filled, params) if params.header is not False else None
-    headed = top is not None
+    headed, guessed = True, False
     if top is None:
         top = _first_full_row(rows, filled)
         below = [row for row in rows[top + 1 :] if any(row)]
         headed = _is_header(rows[top], below, params) if params.header is None else params.header
+        evident = any(map(is_heading, rows[top])) or _above_numbers(rows[top], below)
+        guessed = headed and params.header is None and not evident
         while not headed and top and filled[top - 1] > 1 and len(rows[top - 1]) == len(rows[top]):
             top -= 1  # data with empty cells
     names, data = list(rows[top]), [row for row in rows[top + headed :] if any(row)]
@@ -41,7 +49,7 @@ def find_layout(rows: Sequence[Row], params: TrainParams) -> Layout | None:
     if not any(cell for row in (names, *data) for cell in row[min(width, len(names)) :]):
         names = (names + [""] * width)[:width]
     columns = [name if headed and name else str(i) for i, name in enumerate(names, 1)]
-    return Layout(columns, top + headed, sum(map(bool, filled[:top])), headed)
+    return Layout(columns, top + headed, sum(map(bool, filled[:top])), guessed)
 
 
 def _usual(values: Iterable[int]) -> int:
@@ -89,14 +97,22 @@ def _is_header(row: Row, below: Sequence[Row], params: TrainParams) -> bool:
     names = [(i, name) for i, name in enumerate(row) if name]
     if not all(_has_letters(name) and len(name.split()) <= 6 for _, name in names):
         return False
-    columns = [[cells[i] for cells in below if i < len(cells) and cells[i]] for i, _ in names]
-    if any(column and not any(map(_has_letters, column)) for column in columns):
-        return True  # a word above numbers
+    if _above_numbers(row, below):
+        return True
     if params.input == "pairs" and len(names) == 2:
         return heads_pairs([name for _, name in names])
     if len(names) == 1:
         return _is_name(names[0][1])
-    return not any(name in column for (_, name), column in zip(names, columns, strict=True))
+    return not any(name in _cells(below, i) for i, name in names)
+
+
+def _above_numbers(row: Row, below: Sequence[Row]) -> bool:
+    columns = (_cells(below, i) for i, name in enumerate(row) if name)
+    return any(column and not any(map(_has_letters, column)) for column in columns)
+
+
+def _cells(rows: Sequence[Row], column: int) -> list[str]:
+    return [row[column] for row in rows if column < len(row) and row[column]]
 
 
 def _is_name(text: str) -> bool:

@@ -22,6 +22,7 @@ Keys = tuple[str, ...]
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
 _NEXT = re.compile(r"[^ \t\n]")
 _MARGIN = 16  # a value that ends, or fails, this close to the end of the text may just be cut off
+_LOOK = 1 << 20  # a first value that is longer is taken to hold the records
 _SURVEYED = 2000  # records whose keys are the columns
 
 
@@ -155,12 +156,12 @@ def _is_document(cursor: _Cursor, per_line: bool) -> bool:
     opening = cursor.peek()
     if opening not in ("[", "{") or (per_line and opening == "{"):
         return False
-    while len(cursor.text) < 1 << 20 and cursor.more():
+    while len(cursor.text) < _LOOK and cursor.more():
         pass
     try:
         value, end = _DECODER.raw_decode(cursor.text, cursor.at)
     except json.JSONDecodeError as error:  # it is long, or the fault is found again in its place
-        return error.msg.startswith("Unterminated") or not per_line or error.pos > 1 << 19
+        return error.msg.startswith("Unterminated") or not per_line or error.pos > _LOOK // 2
     tokens = per_line and all(isinstance(item, str) for item in value)
     return not tokens and not _NEXT.search(cursor.text, end)
 
@@ -219,7 +220,7 @@ def _paths(value: Any, path: Keys) -> Iterator[Keys]:
 
 
 def _column(records: list[Any], path: Keys) -> Column:
-    values = records
+    values, lists = records, False
     with suppress(AttributeError, pa.ArrowException, UnicodeError):  # all but strings and lists
         for key in path:
             values = [None if value is None else value.get(key) for value in values]
@@ -229,7 +230,7 @@ def _column(records: list[Any], path: Keys) -> Column:
         if all(type(value) is list and None not in value for value in values):
             return pa.array(values, pa.list_(pa.string()))
     cells = [list(_leaves(record, path)) for record in records]
-    if any(len(cell) > 1 for cell in cells):
+    if lists or any(len(cell) > 1 for cell in cells):
         return pa.array(cells, pa.list_(pa.string()))
     return pa.array([cell[0] if cell else None for cell in cells], pa.string())
 

@@ -10,7 +10,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from w2vcore.corpus.names import UnclearColumn
 from w2vcore.corpus.report import Report
-from w2vcore.corpus.tables import layout
+from w2vcore.corpus.tables.layout import ROWS, Layout, find_layout
 from w2vcore.corpus.tables.table import Column, Table
 from w2vcore.corpus.unpacking import Meter, damage_in
 from w2vcore.params import TrainParams
@@ -23,7 +23,7 @@ _NOTES = 20  # a sheet of one column and at most this many rows, beside a larger
 class _Sheet:
     title: str
     rows: int
-    titles: int
+    layout: Layout
     table: Table
 
 
@@ -43,7 +43,7 @@ def open_tables(
     chosen = _choose(name, sheets, params) if len(sheets) > 1 else sheets
     for sheet in sheets:
         if sheet in chosen:
-            report.skip("rows above a table", sheet.titles, sheet.table.name)
+            sheet.layout.tell(sheet.table.name, report)
             yield sheet.table
         else:
             report.skip("sheets with other columns", 1, sheet.table.name)
@@ -65,7 +65,7 @@ def _choose(name: str, sheets: list[_Sheet], params: TrainParams) -> list[_Sheet
 def _open(
     name: str, book: CalamineWorkbook, title: str, params: TrainParams, meter: Meter
 ) -> _Sheet | None:
-    sheet = book.get_sheet_by_name(title)
+    sheet = book.get_sheet_by_name(title, load_merged_cells=False)
     if not sheet.start:
         return None
 
@@ -73,8 +73,8 @@ def _open(
         # Rows come from the top of the sheet, but from its first column in use.
         return islice(sheet.iter_rows(), sheet.start[0] if sheet.start else 0, None)
 
-    head = [list(map(_text, row)) for row in islice(rows(), layout.ROWS)]
-    if (found := layout.find_layout(head, params)) is None:
+    head = [list(map(_text, row)) for row in islice(rows(), ROWS)]
+    if (found := find_layout(head, params)) is None:
         return None
 
     def sample(column: int) -> Column:
@@ -88,7 +88,7 @@ def _open(
             yield cells
 
     table = Table(f"{name}, sheet {title}", found.columns, sample, read)
-    return _Sheet(title, sheet.height, found.titles, table)
+    return _Sheet(title, sheet.height, found, table)
 
 
 def _text(cell: object) -> str:
