@@ -19,7 +19,7 @@ def show_preview(corpus: list[Path], base: Path | None, asked: dict[str, Any]) -
     params = TrainParams.settle(asked, inherited, [file.name for file in given.files])
     with tempfile.TemporaryDirectory(prefix="w2v-") as scratch:
         seen = preview_of(given.encode(params, Path(scratch), enough=ENOUGH))
-    part = "" if seen.complete else f", in the first {ENOUGH >> 20} MiB"
+    part = "" if seen.complete else f", in the first {seen.share:.1%} of the corpus"
     sections = {
         "Files": [
             ", ".join(filter(None, [f"{file.name}: {file.format}", file.encoding, *file.columns]))

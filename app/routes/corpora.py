@@ -71,7 +71,7 @@ async def get_corpus(
     try:
         seen = dict(await to_thread.run_sync(preview, limiter=_PREVIEWS))
     except W2VError as error:
-        seen = {"complete": False, "error": error.problem()}
+        seen = {"complete": False, "share": 0, "error": error.problem()}
     return CorpusDetail(**dict(corpus), **seen)
 
 

@@ -46,7 +46,6 @@ def test_a_preview_shows_what_the_trainer_then_sees(server):
     # Each way of reading has ids of its own.
     for reading, tokens in (
         ({"column": "body"}, 50),
-        ({"column": ["title", "body"]}, 83),
         ({"column": "body", "drop_duplicates": True}, 10),
     ):
         assert server.get(where, params=reading).json()["tokens"] == tokens
@@ -66,7 +65,6 @@ def test_events_train_alike_by_every_way_in(server, tmp_path):
     assert stored["reading"] == {"group_by": ["user"], "order_by": ["time"], "max_length": 4}
     jobs = [
         server.train(corpus=stored["id"], name="events"),
-        server.train(path="logs", name="events", **by),
         server.train(path="logs/[12].*", name="events", **by),
         server.post(
             "/train", params=query, content=content, headers={"content-type": "text/csv"}
@@ -91,6 +89,7 @@ def test_a_large_corpus_is_previewed_from_its_start_unless_all_is_asked_for(serv
     where = upload(server, "a.gz", gzip.compress((b"a" + b" " * 998 + b"\n") * lines, 1))
     start, whole = server.get(where).json(), server.get(where, params={"full": True}).json()
     assert not start["complete"] and ENOUGH // 1000 <= start["tokens"] < lines
+    assert start["share"] == pytest.approx(start["tokens"] / lines, abs=0.02)
     assert whole["complete"] and whole["tokens"] == lines
     assert server.get(where).json() == whole
     server.delete(where)

@@ -18,6 +18,7 @@ _ERAS = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_MAC
 _SURE = 0.1  # chardet scores whole passages from 0.3 up, and a few odd letters far lower
 # What other scripts, and UTF-8, look like when they are read as a Western code page.
 _GARBLED = re.compile(r"[¡-ª°-º¼-ÿ]{4}|(?:ƒ.){3}|Ã[¡-¼]|â€")
+_CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")  # in an array of numbers that passes for UTF-16
 _WESTERN = ("cp1252", "iso8859-1", "iso8859-15")
 
 
@@ -83,12 +84,15 @@ class Text:
         found = chardet.detect(
             data, encoding_era=_ERAS, max_bytes=len(data), prefer_superset=True, compat_names=False
         )
-        if found["encoding"] is None and not started:
-            advice = "; if it is text, set `encoding`" * (not self.given)
-            raise Unsupported(self.part.name, found["mime_type"] or "binary data", advice)
         guess = codecs.lookup(found["encoding"] or "utf-8").name
-        if guess.startswith(("utf-16", "utf-32")) and not started:
+        wide = guess.startswith(("utf-16", "utf-32"))
+        if wide and not started and not _CONTROL.search(data.decode(guess, "replace")):
             return guess
+        if not started and (wide or found["encoding"] is None or (misfits and b"\0" in data)):
+            named = found["encoding"] is None and found["mime_type"] != "application/octet-stream"
+            kind = found["mime_type"] if named else None
+            advice = "; if it is text, set `encoding`" * (not self.given and not kind)
+            raise Unsupported(self.part.name, kind or "binary data", advice)
         if self.given or fits >= misfits or guess.startswith("utf"):
             return self.given or "utf-8"  # which then fails at its stray byte
         if data.decode(guess, "replace") == data.decode("cp1252", "replace"):

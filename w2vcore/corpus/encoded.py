@@ -71,7 +71,8 @@ def encode(
     forms = _write_forms(source, tokenizer, folder / "ids.bin", report, listener)
     if len(forms.counts) == 0:
         cause = "; ".join(report.warnings()[-3:]) or "it is empty, or has no letters or digits"
-        raise EmptyCorpus(f"the corpus holds no words: {cause}")
+        part = "corpus" if report.complete else "part of the corpus that was previewed"
+        raise EmptyCorpus(f"the {part} holds no words: {cause}")
     merged, numbered = Interner(), []
     for text in forms.joined():
         data = Tokenizer(tokenizer).normalise(text).encode()

@@ -68,7 +68,7 @@ class Reader:
             try:
                 yield from chain.from_iterable(files)
             except Enough:
-                self._report.complete = False
+                self._report.complete, self._report.share = False, self.meter.fraction
                 yield END
         if self._params.column or self._params.group_by:
             yield from self._tables.finish()

@@ -20,6 +20,7 @@ class Skipped(BaseModel):
 
 class Report(BaseModel):
     complete: bool = Field(True, description="False if only the start of the corpus was read.")
+    share: float = Field(1, description="Of the files' bytes, the part that was read.")
     read: list[FileRead] = Field([], description=f"The first {_LISTED} files that were read.")
     skipped: list[Skipped] = []
     guesses: list[str] = Field([], description="What was decided for want of a parameter.")

@@ -132,6 +132,7 @@ def test_unspaced_text_of_any_length_is_split_as_a_query_is():
         (b"... !!!\n", "a.txt", errors.EmptyCorpus, "no letters"),
         (b"x" * 2000, "a.txt", errors.EmptyCorpus, "over 1024 bytes"),
         (np.random.default_rng(0).bytes(9000), "a.txt", errors.UnreadableCorpus, "not text"),
+        (np.arange(1, 9999, dtype="<i2").tobytes(), "a", errors.UnreadableCorpus, "binary data"),
         (b"%PDF-1.4\n1 0 obj\n", "a.txt", errors.UnreadableCorpus, "pdf"),
         (b"word " * 99_000 + b"\0", "a.txt", errors.UnreadableCorpus, "NUL"),
         (GERMAN.encode() + b"caf\xe9 ", "a.txt", errors.UnreadableCorpus, "not valid utf-8"),

@@ -16,13 +16,18 @@ from w2vcore.errors import UnreadableCorpus
 Keys = tuple[str, ...]
 
 _BATCH_BYTES, _BATCH_ROWS = 1 << 21, 1 << 16
-_ERRORS = pa.ArrowException, UnicodeError
+_ERRORS = pa.ArrowException, ValueError, KeyError
 
 
 def open_table(name: str, path: Path, size: int, meter: Meter) -> Table | None:
     """`size` is what the file adds to the meter's position."""
     with damage_in(name, *_ERRORS):
-        file = pq.ParquetFile(pa.OSFile(str(path)), buffer_size=1 << 20, pre_buffer=False)
+        file = pq.ParquetFile(
+            pa.OSFile(str(path)),
+            buffer_size=1 << 20,
+            pre_buffer=False,
+            page_checksum_verification=True,
+        )
         paths = [path for field in file.schema_arrow for path in _paths(field.type, (field.name,))]
         facts = file.metadata
         unpacked = sum(facts.row_group(i).total_byte_size for i in range(facts.num_row_groups))
@@ -32,9 +37,13 @@ def open_table(name: str, path: Path, size: int, meter: Meter) -> Table | None:
 
     def batches(columns: list[int], rows: int) -> Iterator[list[Column]]:
         tops = list(dict.fromkeys(paths[i][0] for i in columns))
+        done = 0
         with damage_in(name, *_ERRORS):
             for batch in file.iter_batches(rows, columns=tops, use_threads=False):
                 yield [_leaf(batch.column(paths[i][0]), paths[i][1:]) for i in columns]
+                done += len(batch)
+            if done != facts.num_rows:
+                raise ValueError(f"it has {done:,} rows, and says that it has {facts.num_rows:,}")
 
     def sample(column: int) -> Column:
         with suppress(UnreadableCorpus):  # such as images: a fault only if they are asked for
@@ -50,7 +59,7 @@ def open_table(name: str, path: Path, size: int, meter: Meter) -> Table | None:
             meter.advance(size * len(batch[0]) / facts.num_rows)
             yield batch
 
-    rows = min(_BATCH_BYTES * facts.num_rows // (unpacked + 1) + 1, _BATCH_ROWS)
+    rows = min(_BATCH_BYTES * facts.num_rows // max(unpacked, 1) + 1, _BATCH_ROWS)
     return Table(name, [".".join(path) for path in paths], sample, read)
 
 
