@@ -66,7 +66,9 @@ class Text:
                 self._check_guess(data, text)
             started = True
             # Joined files have a byte-order mark in the middle too.
-            yield newlines.decode(text.replace("\N{BYTE ORDER MARK}", ""), not data)
+            text = text.replace("\N{BYTE ORDER MARK}", "")
+            held = newlines.getstate()[1]  # a \r, whose \n may come now
+            yield newlines.decode(text, not data) if held or "\r" in text else text
             if not data:
                 return
 
@@ -117,8 +119,8 @@ class Text:
 
 
 def _as_utf8(data: bytes) -> tuple[int, int]:
-    """How many characters beyond ASCII it has as UTF-8, and how many bytes do not fit that."""
-    text, used = codecs.utf_8_decode(data, "ignore")
+    """How many characters beyond ASCII a block has as UTF-8, and how many bytes do not fit that."""
+    text, used = codecs.utf_8_decode(data, "ignore", len(data) < BLOCK)
     return len(text) - len(text.encode("ascii", "ignore")), used - len(text.encode())
 
 

@@ -110,7 +110,7 @@ class _Search:
                 self._report.skip("broken links, pipes and devices", 1, printable(str(name)))
             return
         first = pattern[0] if pattern else "*"
-        for child in sorted(path.iterdir()):
+        for child in sorted(path.iterdir(), key=str):
             if child.name != first and not fnmatchcase(child.name, first):
                 continue
             if is_hidden(child.name) and not is_hidden(first):

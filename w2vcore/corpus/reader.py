@@ -188,7 +188,8 @@ class Reader:
             yield from listed(pairs.below_header(part.name, rows, params.header, self._report))
         else:
             for block in paragraphs(text) if params.boundary == "paragraph" else text:
-                yield block.encode(errors="replace")
+                if block:
+                    yield block.encode(errors="replace")
             yield END
 
 

@@ -9,9 +9,9 @@ from typing import Protocol
 import numpy as np
 
 from w2vcore.arrays import Ids
-from w2vcore.corpus import pairs
+from w2vcore.corpus import decoding, pairs
 from w2vcore.corpus.files import TextFile
-from w2vcore.corpus.pieces import Listed, listed
+from w2vcore.corpus.pieces import Listed, Piece, listed
 from w2vcore.corpus.pipeline import ahead
 from w2vcore.corpus.reader import Reader
 from w2vcore.corpus.report import Report
@@ -50,7 +50,7 @@ class Files:
         )
         carry = b""
         with closing(reader), closing(reader.pieces()) as pieces:
-            for piece in pieces:
+            for piece in _gathered(pieces):
                 if isinstance(piece, Listed):
                     data, spans = piece.data, _listed(piece, tokenizer)
                 else:
@@ -58,6 +58,19 @@ class Files:
                     spans, carry = _hold_back(data, find_runs(data, tokenizer))
                     spans = split_runs(data, spans, tokenizer)
                 yield Block(data, spans, reader.meter.fraction)
+
+
+def _gathered(pieces: Iterable[Piece]) -> Iterator[Piece]:
+    """Joins the text of small files, since a block costs more than their few words."""
+    text = b""
+    for piece in pieces:
+        if isinstance(piece, Listed):
+            yield from (text, piece)
+            text = b""
+        elif len(text := text + piece) >= decoding.BLOCK // 4 or not piece:
+            yield text
+            text = b""
+    yield text
 
 
 def _hold_back(data: bytes, spans: Ids) -> tuple[Ids, bytes]:

@@ -14,6 +14,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -142,9 +143,14 @@ class Part:
     path: Path | None = None  # if it lies on disk as it is
     document: str | None = None  # its kind, if it is a zip file only inside
 
-    @property
+    @cached_property
     def ending(self) -> str:
         return PurePosixPath(_PACKED.sub("", self.name.lower())).suffix
+
+    def matches(self, pattern: str) -> bool:
+        """With or without the ending of its compression."""
+        names = self.name, _PACKED.sub("", self.name)
+        return bool(pattern.strip("./")) and any(PurePosixPath(n).match(pattern) for n in names)
 
 
 @dataclass
@@ -192,9 +198,7 @@ class Unpacker:
             yield from self._wanted(part)
 
     def _wanted(self, part: Part) -> Iterator[Part]:
-        names = PurePosixPath(part.name), PurePosixPath(_PACKED.sub("", part.name))
-        patterns = [pattern for pattern in self.include or () if pattern.strip("./")]
-        if part.named or not self.include or any(n.match(p) for n in names for p in patterns):
+        if part.named or not self.include or any(map(part.matches, self.include)):
             yield part
         else:
             self.report.skip("files that `include` leaves out", 1, part.name)

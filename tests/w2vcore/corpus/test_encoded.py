@@ -80,6 +80,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(name):
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_the_encoding_is_told_where_ascii_ends(encoding):
     assert lines_of(ENGLISH * 100 + "a naïve café".encode(encoding))[-1] == "a naïve café"
+    assert lines_of(ENGLISH + "café".encode(encoding))[-1] == "café"
 
 
 @pytest.mark.parametrize(

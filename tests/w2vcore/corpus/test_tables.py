@@ -138,7 +138,9 @@ def test_nested_fields_and_token_lists(name, write):
 
 
 def test_a_parquet_column_of_images_is_a_fault_only_if_it_is_read():
-    table = as_parquet(pa.table({"image": [b"\xff\xd8"], "text": ["a dog at home"]}))
+    table = as_parquet(
+        pa.table({"image": [b"\xff\xd8"], "icon": [b"\xff"], "text": ["a dog at home"]})
+    )
     assert lines_of(table, "a") == ["a dog at home"]
     with pytest.raises(errors.UnreadableCorpus, match="UTF8"):
         lines_of(table, "a", column="image")

@@ -76,7 +76,7 @@ def _first_full_row(rows: Sequence[Row], filled: list[int]) -> int:
     if usual == 1:  # as full as a title, which only a gap or a # sets apart
         for i in range(1, min(len(rows), 10)):
             remarks = all(row[0].startswith(("#", "```")) for row in rows[:i] if any(row))
-            gap = not filled[i - 1] and sum(map(bool, filled[:i])) <= 3
+            gap = not filled[i - 1] and sum(filled[:i]) <= 3 and len(rows[i]) == 1
             if filled[i] and (remarks or gap) and _is_name(" ".join(rows[i]).strip()):
                 return i
     # An index that was saved with the table has no name.

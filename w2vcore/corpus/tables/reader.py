@@ -42,13 +42,8 @@ class Tables:
 
     def read(self, part: Part, facts: FileRead, text: Iterator[str]) -> Iterator[Piece]:
         params, self._any = self._params, True
-        read = (
-            self._read_events
-            if params.group_by
-            else self._read_pairs
-            if params.input == "pairs"
-            else self._read_text
-        )
+        unordered = self._read_pairs if params.input == "pairs" else self._read_text
+        read = self._read_events if params.group_by else unordered
         for table in filter(None, self._open(part, facts.format, text)):
             self._last = table
             yield from read(table, facts)
@@ -81,9 +76,8 @@ class Tables:
         else:
             with self._unpacker.on_disk(part) as path:
                 if kind == "parquet":
-                    yield parquet.open_table(
-                        name, path, path.stat().st_size if part.path else 0, meter
-                    )
+                    size = path.stat().st_size if part.path else 0
+                    yield parquet.open_table(name, path, size, meter)
                 else:
                     yield from workbook.open_tables(name, path, params, report, meter)
 
@@ -99,7 +93,9 @@ class Tables:
 
     def _read_text(self, table: Table, facts: FileRead) -> Iterator[Piece]:
         if not (columns := self._named(table, "column")):
-            if len(table.columns) > 1 and not any(map(len, map(table.sample, range(2)))):
+            if len(table.columns) > 1 and not any(
+                len(table.sample(i)) for i in range(len(table.columns))
+            ):
                 return  # a header alone
             columns = [table.text_column()]
             if len(table.columns) > 1:
@@ -141,16 +137,13 @@ class Tables:
             raise table.unclear(f'say which one holds the item with column="{example}"')
         done = 0
         for *keys, item in self._batches(table, groups + times + items, facts) if items else ():
-            rows = np.arange(done + 1, (done := done + len(item)) + 1)
+            rows, done = done + 1 + np.arange(len(item)), done + len(item)
             if any(map(is_list, keys)):
                 raise UnclearColumn(f"{table.name} has lists in `group_by` or `order_by`")
             if is_list(item):  # a basket
                 owners = pc.list_parent_indices(item)
-                keys, item, rows = (
-                    [k.take(owners) for k in keys],
-                    item.values,
-                    rows[owners.to_numpy()],
-                )
+                keys = [key.take(owners) for key in keys]
+                item, rows = item.values, rows[owners.to_numpy()]
             whole, kept = self._complete(table, list(map(trimmed, [*keys, item])), _NO_EVENT)
             if len(whole[0]):
                 group = _join(whole[: len(groups)], "\0")
