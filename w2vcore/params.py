@@ -10,6 +10,7 @@ from pydantic_core import from_json
 
 from w2vcore.checked import Checked
 from w2vcore.errors import InvalidParameter
+from w2vcore.reading import Encoding as Encoding
 from w2vcore.reading import ReadParams
 
 TokenizerName = Literal["words", "terms", "whitespace"]

@@ -23,6 +23,13 @@ def _known_encoding(name: str | None) -> str | None:
     return name and codecs.lookup(name).name
 
 
+Encoding = Annotated[
+    str | None,
+    AfterValidator(_known_encoding),
+    Field(description="The files' text encoding, such as utf-8 or cp1252. Unset: detected."),
+]
+
+
 def _names(value: Any) -> Any:
     """One name stands for a list of one, and a number for its digits. Forms send JSON as text."""
     if isinstance(value, str) and value.startswith("["):
@@ -70,9 +77,7 @@ class ReadParams(Checked):
     format: TextFormat | None = Field(
         None, description="What text files hold. Unset: told by each one's ending and start."
     )
-    encoding: Annotated[str | None, AfterValidator(_known_encoding)] = Field(
-        None, description="The files' text encoding, such as utf-8 or cp1252. Unset: detected."
-    )
+    encoding: Encoding = None
     boundary: Literal["line", "paragraph"] = Field(
         "line", description="What ends a context in plain text. paragraph is for hard-wrapped text."
     )
