@@ -52,7 +52,9 @@ class Table:
         found = {name: at for name in names if (at := self.find(name)) is not None}
         if not found:
             asked = " or ".join(map(repr, names[:10]))
-            raise self.unclear(f"none is {asked}; change `{parameter}`, or leave the file out")
+            raise self.unclear(
+                f"none is {asked}; change `{parameter}`, or leave it out by `include`"
+            )
         return found
 
     def filled(self) -> list[int]:
