@@ -1,6 +1,6 @@
 """The FastAPI application."""
 
-from importlib.metadata import metadata
+import importlib.metadata
 
 from fastapi import FastAPI
 
@@ -13,6 +13,7 @@ from app.routes import (
     embeddings,
     health,
     jobs,
+    metadata,
     models,
     queries,
     tables,
@@ -22,7 +23,7 @@ from app.service import Service
 
 
 def create_app(service: Service) -> FastAPI:
-    package = metadata("w2v")
+    package = importlib.metadata.metadata("w2v")
     app = FastAPI(
         title="w2v", summary=package["Summary"], version=package["Version"], redoc_url=None
     )
@@ -35,6 +36,7 @@ def create_app(service: Service) -> FastAPI:
         documents,
         embeddings,
         collections,
+        metadata,
         models,
         corpora,
         health,

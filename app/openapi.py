@@ -20,7 +20,7 @@ The dog chased the cat, and the cat chased the mouse.
 _FILES = {"type": "array", "items": {"type": "string", "format": "binary"}}
 
 
-def _form(**fields: Any) -> dict[str, Any]:
+def form(**fields: Any) -> dict[str, Any]:
     schema = {"type": "object", "required": ["file"], "properties": {"file": _FILES, **fields}}
     return {"multipart/form-data": {"schema": schema}}
 
@@ -39,7 +39,7 @@ _COLUMNS = {
     for name in ("column", "group_by", "order_by", "session_gap", "encoding")
 }
 
-UPLOAD_BODY = {"requestBody": {"required": True, "content": _form(**_COLUMNS) | _PLAIN}}
+UPLOAD_BODY = {"requestBody": {"required": True, "content": form(**_COLUMNS) | _PLAIN}}
 TRAIN_BODY = {
     "parameters": [
         {"name": "wait", "in": "query", "schema": _TRAIN["properties"]["wait"], "example": True},
@@ -57,7 +57,7 @@ TRAIN_BODY = {
                 "schema": _TRAIN,
                 "example": {"text": _TEXT, "name": EXAMPLE_MODEL, "dim": 100},
             },
-            **_form(dim=_TRAIN["properties"]["dim"], **_COLUMNS),
+            **form(dim=_TRAIN["properties"]["dim"], **_COLUMNS),
             **_PLAIN,
         },
     },

@@ -192,7 +192,9 @@ class Model:
         """The model with a table's rows beside its words. `params` are `MetadataParams`'."""
         from w2vcore.search import metadata
 
-        records = metadata.read(Path(path), os.fspath(path), MetadataParams.parse(params))
+        records = metadata.read(
+            Path(path), os.fspath(path), MetadataParams.parse(params), self.data
+        )
         return Model(replace(self.space, metadata=records))
 
     def with_approximate(self, progress: Listener = ignore) -> "Model":

@@ -6,7 +6,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic_core import to_json
 
 from app import openapi
-from app.routes.jobs import follow
+from app.routes.jobs import ACCEPTED, accepted
 from app.schemas.records import Reading, TrainFields, TrainRequest
 from app.service import Service, ServiceDep
 from app.uploads import Body, read_body
@@ -22,12 +22,7 @@ from worker.store.models import DEFAULT
 router = APIRouter(tags=["training"])
 
 
-@router.post(
-    "/train",
-    status_code=202,
-    responses={200: {"model": Job, "description": "With wait=true: the job, once it has ended"}},
-    openapi_extra=openapi.TRAIN_BODY,
-)
+@router.post("/train", openapi_extra=openapi.TRAIN_BODY, **ACCEPTED)
 async def train(request: Request, response: Response, service: ServiceDep) -> Job:
     """Train the next version of a model. Send JSON, a multipart form, or plain text.
 
@@ -35,14 +30,7 @@ async def train(request: Request, response: Response, service: ServiceDep) -> Jo
     """
     async with read_body(request) as body:
         job, wait = await run_in_threadpool(_submit, service, body)
-    response.headers["Location"] = f"/jobs/{job.id}"
-    if wait:
-        response.status_code = 200
-        async for state in follow(service, job):
-            job = state
-            if await request.is_disconnected():
-                break
-    return job
+    return await accepted(service, job, wait, request, response)
 
 
 def _submit(service: Service, body: Body) -> tuple[Job, bool]:

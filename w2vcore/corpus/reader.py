@@ -20,6 +20,7 @@ from w2vcore.params import TrainParams
 
 if TYPE_CHECKING:
     from w2vcore.corpus.tables.reader import Tables
+    from w2vcore.corpus.tables.table import Table
 
 END = b"\n" * 8  # of a text file: far enough past its last token that nothing can change it
 
@@ -99,6 +100,13 @@ class Reader:
             return False
         # Not lists of sentences, with or without spaces in them.
         return first.data.count(b" ") < first.count and len(first.data) < 64 * first.count
+
+    def tables(self) -> Iterator["Table"]:
+        """For a caller that wants cells, not tokens. Any text that is not JSON is CSV."""
+        for part in self._unpacker.parts(self._found):
+            text = self._identify(part, facts := FileRead(name=part.name, format="text"))
+            kind = "csv" if facts.format == "text" else facts.format
+            yield from filter(None, self._tables.open(part, kind, text))
 
     @cached_property
     def _tables(self) -> "Tables":

@@ -14,9 +14,11 @@ from pydantic import (
 from pydantic_core import from_json
 
 from w2vcore.checked import Checked
-from w2vcore.params import Encoding, K
+from w2vcore.params import K
+from w2vcore.reading import Encoding, ReadParams
 
 MAX_LISTED = 1_000_000
+_READING = ReadParams.model_fields
 
 Weighting = Annotated[
     Literal["mean", "sif"],
@@ -91,6 +93,9 @@ class Metadata(Checked):
 class MetadataParams(Checked):
     id: str | None = Field(None, description="The column of words or ids. Unset: the first.")
     encoding: Encoding = None
+    sheet: str | None = _READING["sheet"]  # type: ignore[assignment]
+    delimiter: str | None = _READING["delimiter"]  # type: ignore[assignment]
+    skip_bad_rows: bool = _READING["skip_bad_rows"]  # type: ignore[assignment]
 
 
 class TableParams(Filter):

@@ -105,7 +105,7 @@ def warnings(counts: Longs, words: int, has_base: bool) -> list[str]:
         )
     if (once := np.count_nonzero(counts == 1) / tokens) > 0.5 and tokens >= 1000:
         found.append(
-            f"{once:.0%} of the tokens occur only once. Text that has no spaces between its words,"
-            " such as Chinese, must be split into words first"
+            f"{once:.0%} of the tokens occur only once. If the text has no spaces between words,"
+            " as in Chinese, use tokenizer=words"
         )
     return found

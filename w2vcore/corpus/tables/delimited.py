@@ -112,7 +112,9 @@ def open_table(
 
 
 def _sniff(sample: str, database: duckdb.DuckDBPyConnection) -> str | None:
-    lines = list(filter(str.strip, sample.split("\n")[:-1]))[:500]
+    # What stands in quotes says nothing of the delimiter, but would sway the guess.
+    bare = re.sub(r'(?<![^\n,;\t|])"(?:[^"]|"")*+"(?=[\n,;\t|])', "x", sample)
+    lines = list(filter(str.strip, bare.split("\n")[:-1]))[:500]
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", errors="replace") as file:
         file.write("\n".join([*lines, ""]))
         file.flush()

@@ -44,7 +44,7 @@ class Tables:
         params, self._any = self._params, True
         unordered = self._read_pairs if params.input == "pairs" else self._read_text
         read = self._read_events if params.group_by else unordered
-        for table in filter(None, self._open(part, facts.format, text)):
+        for table in filter(None, self.open(part, facts.format, text)):
             self._last = table
             yield from read(table, facts)
 
@@ -67,7 +67,7 @@ class Tables:
     def close(self) -> None:
         self._stack.close()
 
-    def _open(self, part: Part, kind: str, text: Iterator[str]) -> Iterator[Table | None]:
+    def open(self, part: Part, kind: str, text: Iterator[str]) -> Iterator[Table | None]:
         name, params, report, meter = part.name, self._params, self._report, self._unpacker.meter
         if kind in ("csv", "tsv"):
             yield delimited.open_table(name, text, kind == "tsv", params, report, self._database)

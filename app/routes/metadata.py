@@ -1,0 +1,74 @@
+import tempfile
+from pathlib import Path as File
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Request
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, Field
+
+from app import openapi
+from app.service import Service, ServiceDep
+from app.uploads import Body, read_body
+from w2vcore.errors import InvalidParameter, NotFound
+from w2vcore.search.params import MetadataParams
+from worker.store import models
+
+router = APIRouter(prefix="/models/{name}/metadata", tags=["models"])
+
+Name = Annotated[str, Path(description="Without a version.", examples=[openapi.EXAMPLE_MODEL])]
+
+_EXAMPLE = "word,kind,legs\ndog,animal,4\ncat,animal,4\nking,person,2\n"
+_CONTENT = {
+    "text/csv": {"schema": {"type": "string"}, "example": _EXAMPLE},
+    **openapi.form(**MetadataParams.model_json_schema()["properties"]),
+}
+
+
+class Described(BaseModel):
+    model: str = Field(description="The version that `matched` is about.")
+    rows: int
+    matched: int = Field(description="How many of the model's words have a row.")
+    fields: dict[str, list[str]] = Field(description="The kinds of value that each holds.")
+
+
+@router.put("", openapi_extra={"requestBody": {"required": True, "content": _CONTENT}})
+async def put_metadata(name: Name, request: Request, service: ServiceDep) -> Described:
+    """A table with a row for each word or item, kept for every version of this name."""
+    async with read_body(request) as body:
+        return await run_in_threadpool(_store, service, name, body)
+
+
+@router.get("", dependencies=[openapi.NO_QUERY])
+def get_metadata(name: Name, service: ServiceDep) -> Described:
+    version, model = service.open(name)
+    if not (records := model.space.metadata):
+        raise NotFound(f"{version.name} has no metadata; PUT a CSV or Parquet file here")
+    fields = {field: sorted(column.kinds) for field, column in records.columns.items()}
+    matched = int((model.space.places >= 0).sum())
+    return Described(model=version.model, rows=len(records.ids), matched=matched, fields=fields)
+
+
+@router.delete("", status_code=204, dependencies=[openapi.NO_QUERY])
+def delete_metadata(name: Name, service: ServiceDep) -> None:
+    models.set_metadata(service.store, _unversioned(name), None)
+
+
+def _store(service: Service, name: str, body: Body) -> Described:
+    from w2vcore.search import metadata  # Arrow is slow to import
+
+    params, (version, model) = MetadataParams.parse(body.fields), service.open(_unversioned(name))
+    if len(body.files) != 1:
+        raise InvalidParameter("send one table as a file: curl -X PUT -F file=@items.csv")
+    ((called, chunks),) = body.files
+    with tempfile.NamedTemporaryFile(dir=service.store.scratch_folder("")) as file:
+        file.writelines(chunks)
+        file.flush()
+        records = metadata.read(File(file.name), called, params, model.data)
+    models.set_metadata(service.store, version.name, records)
+    return get_metadata(name, service)
+
+
+def _unversioned(name: str) -> str:
+    if "@" in name:
+        raise InvalidParameter("metadata is kept for all of a name's versions; leave out the @")
+    return name
