@@ -115,6 +115,8 @@ def _sniff(sample: str, database: duckdb.DuckDBPyConnection) -> str | None:
     # What stands in quotes says nothing of the delimiter, but would sway the guess.
     bare = re.sub(r'(?<![^\n,;\t|])"(?:[^"]|"")*+"(?=[\n,;\t|])', "x", sample)
     lines = list(filter(str.strip, bare.split("\n")[:-1]))[:500]
+    if 2 * len(divided := list(filter(re.compile(r"[,;\t|]").search, lines))) > len(lines):
+        lines = divided  # so would a title, above few rows
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", errors="replace") as file:
         file.write("\n".join([*lines, ""]))
         file.flush()
