@@ -2,7 +2,8 @@
 
 from w2vcore import errors
 from w2vcore.errors import UnknownWord, W2VError
-from w2vcore.model import Model, load, train
+from w2vcore.formats.params import ExportParams, ImportParams
+from w2vcore.model import Model, import_vectors, load, train
 from w2vcore.params import TrainParams
 from w2vcore.progress import Progress
 from w2vcore.search.centroid import Centroid
@@ -11,6 +12,8 @@ from w2vcore.search.queries import Neighbor
 
 __all__ = [
     "Centroid",
+    "ExportParams",
+    "ImportParams",
     "Model",
     "Neighbor",
     "Progress",
@@ -19,6 +22,7 @@ __all__ = [
     "UnknownWord",
     "W2VError",
     "errors",
+    "import_vectors",
     "load",
     "train",
 ]

@@ -29,6 +29,14 @@ class UnreadableCorpus(W2VError):
     code = "unreadable_corpus"
 
 
+class UnreadableVectors(W2VError):
+    code = "unreadable_vectors"
+
+
+class UnreadableReview(W2VError):
+    code = "unreadable_review"
+
+
 class EmptyCorpus(W2VError):
     code = "empty_corpus"
 

@@ -16,11 +16,13 @@ from w2vcore.corpus import Corpus
 from w2vcore.embeddings import folder
 from w2vcore.embeddings.data import Embeddings
 from w2vcore.embeddings.manifest import Manifest
+from w2vcore.formats import GivenMarks
+from w2vcore.formats.params import ExportFormat, ExportParams, ImportParams
 from w2vcore.params import AnalogyMethod, Ranking, TrainParams
 from w2vcore.progress import Listener, ignore
 from w2vcore.search import codes, contexts, queries
 from w2vcore.search.centroid import Centroid, Text
-from w2vcore.search.index import Index
+from w2vcore.search.index import Index, neighbor_table
 from w2vcore.search.listing import Prefixes
 from w2vcore.search.lookup import Term, find_row, row_of
 from w2vcore.search.params import Filter, MetadataParams, TableParams, Weighting
@@ -207,6 +209,23 @@ class Model:
         """Write a model folder. The path must be new, or an empty folder."""
         folder.write(Path(path), self.data, self.space.index.files)
 
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        format: ExportFormat,
+        *,
+        marks: GivenMarks | None = None,
+        **params: Any,
+    ) -> list[str]:
+        """Write another tool's file or folder at a new path, and return any warnings.
+
+        `params` are those of `ExportParams`. `marks` are the reviews of synonyms so far.
+        """
+        from w2vcore.formats import exporting
+
+        checked = ExportParams.parse(params | {"format": format})
+        return exporting.write(Path(path), self.data, checked, marks, neighbor_table, self.save)
+
     @cached_property
     def _prefixes(self) -> Prefixes:
         return Prefixes(self.data)
@@ -221,6 +240,16 @@ class Model:
 
 def _filter(fields: dict[str, Any]) -> Filter | None:
     return Filter.parse(fields) if fields else None
+
+
+def import_vectors(
+    path: str | os.PathLike[str], *, progress: Listener = ignore, **params: Any
+) -> Model:
+    """Read word2vec, GloVe, fastText or an exported model. `params` are those of `ImportParams`."""
+    from w2vcore.formats import importing
+
+    checked = ImportParams.parse(params)
+    return Model(importing.read(Path(path), os.fspath(path), checked, None, progress))
 
 
 def load(path: str | os.PathLike[str]) -> Model:

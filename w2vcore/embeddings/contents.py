@@ -16,8 +16,13 @@ Writer = Callable[[BinaryIO], object]
 
 
 def writers(data: Embeddings) -> dict[str, Writer]:
+    files = _files(data).items()
+    return {name: partial(_write, value) for name, value in files if value is not None}
+
+
+def _files(data: Embeddings) -> dict[str, Any]:
     vocabulary, contexts, pieces = data.vocabulary, data.contexts, data.pieces
-    files: dict[str, Any] = {
+    return {
         "vectors.npy": data.vectors,
         "norms.npy": data.norms,
         "words.bin": vocabulary.words,
@@ -32,7 +37,6 @@ def writers(data: Embeddings) -> dict[str, Writer]:
         "piece-buckets.npy": pieces and pieces.buckets,
         "phrases.json": data.phrases,
     }
-    return {name: partial(_write, value) for name, value in files.items() if value is not None}
 
 
 def _write(value: Any, file: BinaryIO) -> None:
@@ -62,3 +66,39 @@ def read(folder: Path, manifest: Manifest) -> Embeddings:
     vocabulary = Vocabulary(get("words.bin"), get("counts.npy"), get("rare.npy"))
     vectors, norms = get("vectors.npy"), get("norms.npy")
     return Embeddings(manifest, vocabulary, vectors, norms, contexts, pieces, get("phrases.json"))
+
+
+def misfit(data: Embeddings) -> str | None:
+    """The first file that does not fit the others. For a folder that came from elsewhere."""
+    files, size, dim = _files(data), data.manifest.words, data.manifest.dim
+    words, contexts, pieces = data.vocabulary.words, data.contexts, data.pieces
+    layouts: dict[str, tuple[type, tuple[int, ...]]] = {
+        "vectors.npy": (np.float32, (size, dim)),
+        "norms.npy": (np.float32, (size,)),
+        "counts.npy": (np.int64, (size,)),
+        "rare.npy": (np.uint64, (2, np.size(data.vocabulary.rare) // 2)),
+    }
+    if contexts:
+        count, tree = len(contexts.words or words), contexts.tree is not None
+        layouts["contexts.npy"] = np.float32, (len(contexts.matrix) if tree else count, dim)
+        layouts["context-bias.npy"] = layouts["context-prior.npy"] = np.float32, (count,)
+        if tree:  # words that were left out still have their inner nodes
+            layouts["context-tree.npy"] = np.int32, (count + len(contexts.matrix),)
+    if pieces:
+        layouts["piece-buckets.npy"] = np.int32, (np.size(pieces.buckets),)
+        layouts["pieces.npy"] = np.float32, (np.size(pieces.buckets), dim)
+    for name, layout in layouts.items():
+        array = files[name]
+        if array is None or (array.dtype, array.shape) != layout or not array.flags.c_contiguous:
+            return name
+        if array.dtype == np.float32 and not array.sum(dtype=float) < np.inf:
+            return name
+    if not words or not len(words) == len(set(words) - {""}) == size:
+        return "words.bin"
+    if not np.allclose(np.einsum("ij,ij->i", data.vectors, data.vectors), 1, atol=1e-3):
+        return "vectors.npy"
+    if contexts and contexts.tree is not None:
+        parents, nodes = contexts.tree >> 1, len(contexts.matrix)
+        if parents.max() >= nodes or (parents[-nodes:] >= np.arange(nodes)).any():
+            return "context-tree.npy"
+    return None

@@ -77,6 +77,11 @@ def sync(path: Path) -> None:
 
 
 def read_manifest(folder: Path) -> Manifest:
+    if folder.is_file():
+        raise NoModel(
+            f"{folder} is a file, not a model folder; make one of it with `w2v import`, or"
+            " w2vcore.import_vectors()"
+        )
     if not (folder / MANIFEST).is_file():
         raise NoModel(f"{folder} is not a model folder: it has no {MANIFEST}")
     try:

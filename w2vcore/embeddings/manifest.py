@@ -17,9 +17,15 @@ class TokenizerFacts(BaseModel):
 
 
 class CorpusFacts(BaseModel):
-    sha256: str
+    sha256: str | None = Field(description="Null for imported vectors.")
     tokens: int
     distinct: int
+
+
+class SourceFacts(BaseModel):
+    file: str
+    format: str
+    id: str | None = Field(None, description="The id that a model folder had where it came from.")
 
 
 class FileFacts(BaseModel):
@@ -38,6 +44,7 @@ class Manifest(BaseModel):
     tokenizer: TokenizerFacts
     corpus: CorpusFacts
     base: str | None = Field(None, description="The id of the model that it went on from.")
+    source: SourceFacts | None = Field(None, description="What it was imported from.")
     loss: list[float] = Field(description="Each epoch's mean loss per prediction.")
     seconds: dict[str, float]
     warnings: list[str]

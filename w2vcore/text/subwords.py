@@ -14,7 +14,7 @@ def buckets_of(words: Sequence[str], params: SubwordParams) -> tuple[Longs, Ids]
     text = "".join([f"<{word}>\0" for word in words])
     starts = np.zeros(len(words) + 1, np.int64)
     buckets = np.empty(len(text) * (params.max_n - params.min_n + 1), np.int32)
-    data = np.frombuffer(text.encode(), np.uint8)
+    data = np.frombuffer(text.encode(errors="surrogateescape"), np.uint8)
     _hash_grams(data, params.min_n, params.max_n, params.buckets, starts, buckets)
     return starts, buckets[: starts[-1]]
 

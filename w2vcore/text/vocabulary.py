@@ -1,18 +1,20 @@
 """The words that have vectors, and a trace of those that were too rare."""
 
 import hashlib
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from w2vcore.arrays import Hashes, Longs
+from w2vcore.text.tokenizer import Tokenizer
 
 
 @dataclass(frozen=True)
 class Vocabulary:
     words: tuple[str, ...]  # most frequent first
-    counts: Longs
+    counts: Longs  # 0 where an imported file gave none
     # Sorted fingerprints of the dropped words, over their counts. The words themselves are not
     # kept: a model is shared, and a corpus's rarest tokens are its addresses and passwords.
     rare: Hashes
@@ -21,12 +23,31 @@ class Vocabulary:
     def rows(self) -> dict[str, int]:
         return dict(zip(self.words, range(len(self.words)), strict=True))
 
+    @cached_property
+    def cased(self) -> bool:
+        """Whether capitals were kept, as in many imported files. A stray <UNK> does not count."""
+        return any(word[0].isupper() for word in self.words[:10_000] if not word.isupper())
+
     def rare_count(self, word: str) -> int:
         """How often a dropped word was seen; 0 if it never was."""
         prints, counts = self.rare
         wanted = np.uint64(_fingerprint(word.encode(errors="replace")))
         at = np.searchsorted(prints, wanted)
         return int(counts[at]) if at < len(prints) and prints[at] == wanted else 0
+
+
+@dataclass(frozen=True)
+class OwnCaseFirst(Tokenizer):
+    """For queries. Imported words were never normalised, and Apple may differ from apple."""
+
+    vocabulary: Vocabulary
+
+    def normalise(self, text: str) -> str:
+        rows = self.vocabulary.rows
+        if text in rows or self.name == "whitespace":
+            return text
+        own, plain = unicodedata.normalize("NFC", text), super().normalise(text)
+        return own if own in rows or (plain not in rows and self.vocabulary.cased) else plain
 
 
 def trace(words: list[bytes], counts: Longs) -> Hashes:

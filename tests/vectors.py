@@ -1,0 +1,43 @@
+"""Vector files, written by hand as their tools write them."""
+
+import numpy as np
+
+import w2vcore
+
+
+def matrix(rows, dim=4, seed=0):
+    return np.random.default_rng(seed).normal(size=(rows, dim)).astype(np.float32)
+
+
+def encoded(words):
+    return [word if isinstance(word, bytes) else word.encode() for word in words]
+
+
+def as_glove(words, vectors):
+    rows = zip(encoded(words), np.asarray(vectors, np.float32), strict=True)
+    return b"".join(b"%b %b\n" % (word, " ".join(map(str, row)).encode()) for word, row in rows)
+
+
+def as_text(words, vectors):
+    return b"%d %d\n" % np.shape(vectors) + as_glove(words, vectors)
+
+
+def as_binary(words, vectors, end=b"\n"):
+    rows = zip(encoded(words), np.asarray(vectors, "<f4"), strict=True)
+    records = (word + b" " + row.tobytes() + end for word, row in rows)
+    return b"%d %d\n" % np.shape(vectors) + b"".join(records)
+
+
+def imported(folder, data, **params):
+    """Under a name that tells nothing."""
+    (folder / "file").write_bytes(data)
+    return w2vcore.import_vectors(folder / "file", **params)
+
+
+def original(model):
+    return model.vectors * model.data.norms[:, None]
+
+
+def assert_holds(model, words, vectors):
+    assert model.words == list(words)
+    np.testing.assert_allclose(original(model), vectors, rtol=3e-7, atol=1e-30)

@@ -1,0 +1,143 @@
+import csv
+import io
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import w2vcore
+from tests.harness import topics_corpus
+from tests.vectors import as_glove, imported
+from w2vcore import errors
+from w2vcore.formats import review
+from w2vcore.formats.review import Candidate
+
+# Each group lies in a plane of its own, at these angles.
+GROUPS = [
+    {"sofa": 0, "couch": 10},
+    {"hot": 0, "warm": 25, "cold": 55},
+    {"New_York": 0, "NYC": 15},
+    {"Dog": 0, "dog": 1},
+    {"!": 0, "?": 1},
+    {"=1+1": 0, "1,000": 20},
+    {"far": 0, "distant": 60},
+]
+
+
+@pytest.fixture
+def shop(tmp_path):
+    words, vectors = [], []
+    for plane, group in zip(
+        np.eye(2 * len(GROUPS)).reshape(len(GROUPS), 2, -1), GROUPS, strict=True
+    ):
+        words += group
+        vectors += [[np.cos(a), np.sin(a)] @ plane for a in np.radians(list(group.values()))]
+    return imported(tmp_path, as_glove(words, vectors))
+
+
+def exported(model, folder, format, **params):
+    path = folder / f"{len(list(folder.iterdir()))}"
+    model.export(path, format, **params)
+    return path.read_text("utf-8-sig")
+
+
+def pairs(model, folder, **params):
+    rows = csv.DictReader(io.StringIO(exported(model, folder, "synonyms", **params)))
+    return [(row["word"], row["synonym"]) for row in rows]
+
+
+def test_mutual_neighbours_over_the_floors_go_out_best_first(shop, tmp_path):
+    best = [("sofa", "couch"), ("New York", "NYC"), ("'=1+1", "'1,000"), ("hot", "warm")]
+    assert pairs(shop, tmp_path) == [*best, ("warm", "cold")]
+    assert pairs(shop, tmp_path, k=1) == best  # cold's nearest is warm, but not the other way
+    assert pairs(shop, tmp_path, min_score=0.95) == best[:2]
+    assert pairs(shop, tmp_path, limit=2) == best[:1]
+    with pytest.raises(errors.InvalidParameter, match="no counts"):
+        pairs(shop, tmp_path, min_count=5)
+
+
+def test_rare_words_are_left_out_and_only_phrases_get_spaces(tmp_path):
+    lines = [[f"sku_{word[1:]}" for word in line] for line in topics_corpus()]
+    model = w2vcore.train(lines, threads=1)
+    floor = int(np.median(model.counts))
+    found = pairs(model, tmp_path, min_count=floor)
+    assert len(found) > 10
+    assert all(model.counts[model.row(word)] >= floor for pair in found for word in pair)
+    assert all(int(a[4:]) % 5 == int(b[4:]) % 5 for a, b in found)
+
+
+def test_only_accepted_pairs_reach_the_search_engine_and_none_are_chained(shop, tmp_path):
+    with pytest.raises(errors.InvalidParameter, match="no pair has been accepted"):
+        exported(shop, tmp_path, "solr")
+    lines = exported(shop, tmp_path, "synonyms").splitlines()
+    for i, verdict in {1: "Reject", 3: "yes", 4: "accept", 5: "accept"}.items():
+        lines[i] = lines[i].replace(",,", f",{verdict},", 1)
+    (marks := tmp_path / "review.csv").write_text("\n".join(lines))
+    rules = [r"1\,000, \=1+1", "cold, warm", "hot, warm"]
+    assert exported(shop, tmp_path, "solr", marks=marks).splitlines() == rules
+    body = json.loads(exported(shop, tmp_path, "elasticsearch", marks=marks))
+    assert [rule["synonyms"] for rule in body["synonyms_set"]] == rules
+    assert pairs(shop, tmp_path, marks=marks) == [("New York", "NYC")]
+    more = exported(shop, tmp_path, "solr", marks=marks, unreviewed=True)
+    assert sorted(more.splitlines()) == sorted([*rules, "NYC, New York"])
+    (later := tmp_path / "later.csv").write_text("word,synonym,verdict\nwarm,cold,no\n")
+    assert "cold" not in exported(shop, tmp_path, "solr", marks=[marks, later])
+
+
+def sheet(*words):
+    return review.write([Candidate(word, "café", 0.9, 1, 1) for word in words])
+
+
+def marks_in(data):
+    return review.read([("review.csv", [data])])
+
+
+@pytest.mark.parametrize(
+    "word", ["=1+1", "@a", "-x", "+x", "007", "1e5", "3/4", "mar-1", "true", "5%"]
+)
+def test_a_word_that_a_spreadsheet_would_change_is_guarded(word):
+    text = sheet(word).replace(",,", ",accept,")
+    assert text.splitlines()[1].startswith(f"'{word},")
+    for saved in (text, text.replace("'", "")):
+        assert marks_in(saved.encode()) == {review.pair_of(word, "café"): True}
+
+
+@given(st.text("a9é'\",;=\\#", min_size=1).filter(lambda word: any(map(str.isalnum, word))))
+def test_any_word_comes_back_from_a_review(word):
+    header, row = csv.reader(io.StringIO(sheet(word)))
+    csv.writer(saved := io.StringIO()).writerows([header, [*row[:2], "no", *row[3:]]])
+    assert marks_in(saved.getvalue().encode()) == {review.pair_of(word, "café"): False}
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text.replace(",", ";").replace("0.9", "0,9").encode("cp1252"),
+        lambda text: text.replace(",", "\t").encode("utf-16"),
+        lambda text: ("Synonyms, week 3\n\n" + text + ",,,,,,\n").encode(),
+        lambda text: text.replace(",", " , ").replace("verdict", "Verdict").encode(),
+        lambda text: text.replace("é", "e\u0301").replace("\r\n", "\r").encode(),
+    ],
+)
+def test_a_review_as_spreadsheets_save_it_gives_the_same_marks(save):
+    text = sheet("bistro", "tea", "inn")[1:].replace(",,", ",TRUE,", 1).replace(",,", ",FALSE,", 1)
+    assert marks_in(save(text)) == {("bistro", "café"): True, ("café", "tea"): False}
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (sheet("bar").replace(",,", ",x,"), "line 2 of review.csv has the verdict 'x'"),
+        (sheet("bar").replace(",,", ",y,").replace("é", "?"), "not the words of its id"),
+        ("word,synonym,verdict\na,b,yes\nb,a,no\n", "line 3 of review.csv and an earlier one"),
+        ("word,synonym,verdict\na,,yes\n", "not two different words"),
+        ('word,synonym,verdict\n"a,b,yes\nc,d,yes\n', "quotes"),
+        ("a,b,yes\n", "no header"),
+        ("PK\3\4\24\0\0\0\0\0xl/workbook.xml\0\0", "save it as CSV"),
+    ],
+)
+def test_a_review_that_is_unclear_is_refused(data, cause):
+    with pytest.raises(errors.UnreadableReview, match=cause):
+        marks_in(data.encode())

@@ -1,0 +1,125 @@
+"""Gathers a file's vectors into one matrix, block by block."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from w2vcore.arrays import Floats, Longs
+from w2vcore.embeddings.data import Pieces
+from w2vcore.errors import TooLarge
+from w2vcore.formats.source import Source
+from w2vcore.params import SubwordParams
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+MAX_DIM = 16_384
+BLOCK = 1 << 20  # bytes read at a time
+_SHORTEST, _LONGEST = 1e-15, 1e15  # lengths whose squares float32 holds with all their digits
+_THREADS = min(len(os.sched_getaffinity(0)), 8)
+
+
+class Block(NamedTuple):
+    words: list[bytes]
+    vectors: Floats
+    fault: str | None = None  # what is wrong with the row after these
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A file's contents, before its words are decoded and sifted."""
+
+    words: list[bytes]
+    vectors: Floats  # of length 1, or 0
+    norms: Floats
+    counts: Longs | None = None
+    pieces: Pieces | None = None
+    subwords: SubwordParams | None = None
+    encoding: str | None = None  # where the file has told it
+
+
+def in_parallel(work: Callable[[T], U], items: Iterable[T]) -> Generator[U, None, None]:
+    """`map`, with only a few items under way, so that memory stays flat."""
+    with ThreadPoolExecutor(_THREADS) as pool:
+        coming: deque[Future[U]] = deque()
+        for item in items:
+            coming.append(pool.submit(work, item))
+            if len(coming) > 2 * _THREADS:
+                yield coming.popleft().result()
+        while coming:
+            yield coming.popleft().result()
+
+
+def check_size(source: Source, rows: int, dim: int, word_bytes: int = 0) -> None:
+    if not 1 <= dim <= MAX_DIM:
+        raise source.refuse(f"has vectors of {dim:,} values; a model takes 1 to {MAX_DIM:,}")
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    # A value takes 4 bytes, and 1 in the index. A word is held as bytes, joined, and as text.
+    if (needed := rows * (dim * 5 + 150) + 3 * word_bytes) > memory:
+        raise TooLarge(
+            f"{source.name}: {rows:,} vectors of {dim:,} values need {needed / 1e9:,.1f} GB, and"
+            f" this machine has {memory / 1e9:.1f} GB; import the first of them with `limit`"
+        )
+
+
+def gather(
+    source: Source,
+    blocks: Generator[Block, None, None],
+    dim: int,
+    promised: int | None,
+    limit: int | None,
+    into: Floats | None = None,
+) -> Rows:
+    """`promised` is the number of rows that the file's header gives; `into` has room for them."""
+    wanted = min(limit or 2**62, 2**62 if promised is None else promised)
+    size = 0 if promised is None else wanted
+    check_size(source, size, dim)
+    matrix, lengths = np.empty((size, dim), np.float32) if into is None else into, []
+    words: list[bytes] = []
+    word_bytes = 0
+    with closing(blocks):
+        for block in blocks:
+            start, vectors = len(words), block.vectors[: wanted - len(words)]
+            count, norms = len(vectors), np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+            if len(damaged := np.flatnonzero(~(norms <= _LONGEST))):
+                raise source.refuse(
+                    f"is damaged: vector {start + damaged[0] + 1:,}, of"
+                    f" {shown(block.words[damaged[0]])}, has a value that is NaN, infinite or huge"
+                )
+            word_bytes += sum(map(len, block.words))
+            check_size(source, start + count, dim, word_bytes)
+            if start + count > len(matrix):  # in place: the system moves pages, not bytes
+                matrix.resize((min((start + count) * 17 // 16, wanted), dim), refcheck=False)
+            np.divide(vectors, np.maximum(norms, _SHORTEST)[:, None], out=matrix[start:][:count])
+            words += block.words[:count]
+            lengths.append(norms * (norms >= _SHORTEST))
+            source.report()
+            if len(words) == limit:
+                break
+            if len(words) == wanted and (count < len(block.words) or block.fault):
+                raise source.refuse(
+                    f"goes on after the {wanted:,} vectors that its header gives; correct the"
+                    f" header, or read just those with limit={wanted}"
+                )
+            # A fault in the very last part is where the file was cut.
+            if block.fault and (promised is None or next(blocks, None)):
+                raise source.refuse(f"is faulty at vector {len(words) + 1:,}: {block.fault}")
+    if promised is not None and len(words) < wanted:
+        raise source.refuse(
+            f"is cut short: its header gives {promised:,} vectors, and it holds {len(words):,};"
+            " copy it again"
+        )
+    if not words:
+        raise source.refuse("holds no vectors")
+    matrix.resize((len(words), dim), refcheck=False)
+    return Rows(words, matrix, np.concatenate(lengths))
+
+
+def shown(word: bytes) -> str:
+    return repr(word[:60].decode(errors="replace"))
