@@ -13,12 +13,13 @@ from w2vcore.embeddings.data import Embeddings
 from w2vcore.errors import InvalidParameter, UnknownWord
 from w2vcore.params import SubwordParams
 from w2vcore.text.tokenizer import MAX_TOKEN_BYTES, Tokenizer
+from w2vcore.text.vocabulary import OwnCaseFirst
 
 _SUGGESTIONS = 5
 
 
 def tokenizer_of(data: Embeddings) -> Tokenizer:
-    return Tokenizer(data.manifest.tokenizer.name)
+    return OwnCaseFirst(data.manifest.tokenizer.name, data.vocabulary)
 
 
 class Term(NamedTuple):
@@ -44,7 +45,9 @@ def tokens_of(data: Embeddings, text: str | Sequence[str]) -> list[str]:
 
 def spelling(data: Embeddings, forms: list[str]) -> list[str]:
     """Tokens with no NUL in them, as the model would have them."""
-    return tokenizer_of(data).normalise("\0".join(forms)).split("\0") if forms else []
+    plain = Tokenizer(data.manifest.tokenizer.name).normalise("\0".join(forms)).split("\0")
+    own = tokenizer_of(data).normalise
+    return [form if form == each else own(form) for form, each in zip(forms, plain, strict=False)]
 
 
 def find_row(data: Embeddings, word: str) -> int | None:
