@@ -15,7 +15,7 @@ from worker.settings import Settings
 
 _HEALTH = {"/healthz", "/readyz"}
 _MANUAL = {"/", "/docs", "/openapi.json"}  # no one's data, and a browser cannot send a key to them
-_UPLOADS = {"/train", "/corpora"}
+_UPLOADS = {"/train", "/corpora", "/models/import"}
 
 
 def is_local(host: str) -> bool:

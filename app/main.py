@@ -16,8 +16,10 @@ from app.routes import (
     metadata,
     models,
     queries,
+    synonyms,
     tables,
     train,
+    vectors,
 )
 from app.service import Service
 
@@ -37,6 +39,8 @@ def create_app(service: Service) -> FastAPI:
         embeddings,
         collections,
         metadata,
+        vectors,
+        synonyms,
         models,
         corpora,
         health,

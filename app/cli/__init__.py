@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from app.cli import query, serve, table, train
+from app.cli import query, serve, table, train, vectors
 from app.cli.output import complain
 from w2vcore.errors import W2VError
 
@@ -21,6 +21,7 @@ for command in (
     serve.api,
     serve.worker,
     train.train,
+    vectors.export,
     query.neighbors,
     query.analogy,
     query.similarity,
@@ -32,6 +33,7 @@ for command in (
     query.blank,
 ):
     cli.command()(command)
+cli.command("import")(vectors.import_vectors)
 
 
 def main() -> None:

@@ -239,11 +239,13 @@ def test_the_openapi_examples_work_when_pasted_into_a_new_server(tmp_path):
 def example_bodies(document, operation):
     if "requestBody" not in operation:
         return [{}]
-    bodies = []
-    for kind, content in operation["requestBody"]["content"].items():
+    bodies, contents = [], operation["requestBody"]["content"]
+    for kind, content in contents.items():
         if kind == "multipart/form-data":
-            bodies.append({"files": {"file": b"the dog, the cat, a king, a man and a woman"}})
-        elif kind == "text/plain":
+            # A form's file has no example of its own, so it takes the raw body's.
+            raw = [each for name, each in contents.items() if name.startswith("text/")]
+            bodies.append({"files": {"file": raw[0]["example"].encode()}})
+        elif kind.startswith("text/"):
             bodies.append({"content": content["example"], "headers": {"content-type": kind}})
         elif "example" in content:
             bodies.append({"json": content["example"]})

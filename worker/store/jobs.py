@@ -25,7 +25,7 @@ Queue = Literal["training", "gpu", "short"]
 MAX_LOST = 3
 
 # Each kind has a module of its name in `worker/jobs`. These ones end in a new model version.
-PUBLISHING = ("train",)
+PUBLISHING = ("train", "import")
 
 _NO_GPU = "this job needs a GPU, and no worker with one is running; start one, or use backend=auto"
 

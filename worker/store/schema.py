@@ -1,6 +1,17 @@
 """The tables as they are today. A change to them needs a migration too. Times are Unix seconds."""
 
-from sqlalchemy import JSON, BigInteger, Column, Double, Index, Integer, MetaData, String, Table
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    MetaData,
+    String,
+    Table,
+)
 
 metadata = MetaData()
 
@@ -89,4 +100,13 @@ versions = Table(
     Column("approximate", String),  # a derived folder
     Column("recall", Double),
     Column("created_at", Double, nullable=False),
+)
+
+marks = Table(
+    "marks",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("word", String, primary_key=True),
+    Column("synonym", String, primary_key=True),
+    Column("accepted", Boolean, nullable=False),
 )

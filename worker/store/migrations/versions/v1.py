@@ -3,7 +3,7 @@
 from typing import Any
 
 from alembic import op
-from sqlalchemy import JSON, BigInteger, Column, Double, Integer, String
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Integer, String
 
 revision = "1"
 down_revision = None
@@ -55,6 +55,11 @@ def upgrade() -> None:
         *_required(folder=String, job=String, words=BigInteger, dim=Integer, created_at=Double),
         Column("approximate", String),
         Column("recall", Double),
+    )
+    op.create_table(
+        "marks",
+        *(Column(name, String, primary_key=True) for name in ("name", "word", "synonym")),
+        *_required(accepted=Boolean),
     )
 
 

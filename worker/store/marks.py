@@ -1,0 +1,40 @@
+"""People's verdicts on pairs of synonyms. They go by a model's name, and outlive its versions."""
+
+from sqlalchemy import bindparam, delete, insert, select, update
+
+from w2vcore.errors import NoModel
+from w2vcore.formats.review import Marks
+from worker.store.database import Store
+from worker.store.schema import marks, names
+
+
+def of(store: Store, name: str) -> Marks:
+    query = select(marks.c.word, marks.c.synonym, marks.c.accepted).where(marks.c.name == name)
+    with store.engine.connect() as db:
+        if db.scalar(select(names.c.name).where(names.c.name == name)) is None:
+            raise _missing(name)
+        return {(word, synonym): accepted for word, synonym, accepted in db.execute(query)}
+
+
+def add(store: Store, name: str, new: Marks) -> None:
+    """All or none. A pair's new mark replaces its old one."""
+    rows = [{"name": name, "word": a, "synonym": b, "accepted": to} for (a, b), to in new.items()]
+    same = (marks.c[column] == bindparam(column) for column in ("name", "word", "synonym"))
+    with store.engine.begin() as db:
+        # Changes nothing, but makes two reviews of one name take turns.
+        lock = update(names).where(names.c.name == name).values(chosen_at=names.c.chosen_at)
+        if not db.execute(lock).rowcount:
+            raise _missing(name)
+        if rows:
+            db.execute(delete(marks).where(*same), rows)
+            db.execute(insert(marks), rows)
+
+
+def clear(store: Store, name: str) -> None:
+    of(store, name)
+    with store.engine.begin() as db:
+        db.execute(delete(marks).where(marks.c.name == name))
+
+
+def _missing(name: str) -> NoModel:
+    return NoModel(f"there is no model named {name[:100]!r}; marks go by a name, with no @version")
