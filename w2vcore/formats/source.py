@@ -1,14 +1,10 @@
 """Opens a file to import, through whatever archive and compression its first bytes show."""
 
-import bz2
 import errno
-import gzip
 import io
-import lzma
 import re
 import tarfile
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -17,26 +13,12 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
+from w2vcore.corpus.unpacking import _DAMAGE, _DECOMPRESSORS
 from w2vcore.errors import StorageFailed, UnreadableVectors
 from w2vcore.progress import Listener, Progress
 
 HEAD = 1 << 18  # bytes by which a format is told
 _MOST_MEMBERS = 10_000
-
-
-def _unzstd(stream: Any) -> Any:
-    import pyarrow
-
-    return pyarrow.CompressedInputStream(stream, "zstd")
-
-
-_DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
-    rb"\x1f\x8b": gzip.open,
-    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
-    rb"\xfd7zXZ\0": lzma.open,
-    rb"\x28\xb5\x2f\xfd": _unzstd,
-}
-_DAMAGE = (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, tarfile.TarError)
 
 
 class Member(NamedTuple):
@@ -123,8 +105,6 @@ def _members(stack: ExitStack, stream: io.BufferedReader) -> dict[str, Member] |
             if not each.is_dir()
         }
     if head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in head[:257]:
-        if not stream.seekable():
-            raise tarfile.TarError("it is a .tar.zst; unpack it first")
         tar = stack.enter_context(tarfile.TarFile(fileobj=stream))
         entries = list(islice(tar, _MOST_MEMBERS + 1))
         if len(entries) > _MOST_MEMBERS:

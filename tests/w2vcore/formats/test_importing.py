@@ -49,6 +49,7 @@ PACKERS = {
     "zstd": lambda data: pyarrow.compress(data, "zstd", asbytes=True),
     "zip": lambda data: zipped(**{"v.txt": data, "__MACOSX/._v.txt": b"\0"}),
     "tar.gz": tarred,
+    "tar.zst": lambda data: PACKERS["zstd"](gzip.decompress(tarred(data))),
 }
 
 
@@ -188,7 +189,6 @@ def test_a_header_that_is_wrong_gives_both_numbers(tmp_path, write):
         (as_binary(["new york", "b"], VECTORS[:2]), "is damaged"),
         (b"2 2\na " + np.ones(2).tobytes() + b"b " + np.ones(2).tobytes(), "goes on|damaged"),
         (gzip.compress(as_text(WORDS, VECTORS))[:-20], "cannot read"),
-        (PACKERS["zstd"](gzip.decompress(tarred(b"a 1.0"))), "tar.zst; unpack it first"),
         (zipped(**{"50d.txt": b"", "100d.txt": b""}), "holds 50d.txt, 100d.txt; say which"),
     ],
 )
