@@ -51,7 +51,7 @@ class Served:
         found = self.model.batch_neighbors(terms, query.k, exact=query.exact, **query.only())
         for result, own in zip((each for each in results if "word" in each), found, strict=True):
             result["neighbors"] = self._scored(own, query)
-        about = self._about(terms) | self._searched(query, query.exact)
+        about = self._about(terms) | self._searched(query, query.exact or not query.words)
         return queries.Results.model_validate(about | {"results": results})
 
     def similarity(self, query: queries.SimilarityQuery) -> queries.Similarity:
@@ -90,12 +90,10 @@ class Served:
             for side in (query.positive, query.negative)
         )
         asked = query.a, query.b, query.c, query.k, query.method
-        found = self.model.analogy(
-            *asked, positive=positive, negative=negative, exact=query.exact, **query.only()
-        )
+        found = self.model.analogy(*asked, positive=positive, negative=negative, **query.only())
         words = *asked[:3], *(word for word, _ in positive + negative)
         about = self._about(self._terms(word for word in words if word is not None))
-        about |= self._searched(query, query.exact or query.method == "mul")
+        about |= self._searched(query)
         return queries.Analogy(**about, neighbors=self._scored(found, query))
 
     def vector(self, query: queries.VectorQuery) -> queries.Vector:

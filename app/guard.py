@@ -84,6 +84,8 @@ class Guard:
     def _limit(self, path: str, headers: Headers) -> tuple[int, TooLarge]:
         if path in _UPLOADS and media_type(headers) != "application/json":
             limit, advice = self._settings.max_upload_bytes, "W2V_MAX_UPLOAD_BYTES raises that"
+        elif path.startswith("/models/") and path.endswith("/metadata"):
+            limit, advice = min(self._settings.max_upload_bytes, 1 << 30), "leave out some columns"
         else:
             limit, advice = self._settings.max_json_bytes, "upload a large corpus as a file"
         return limit, TooLarge(f"the body is over the limit of {limit:,} bytes; {advice}")

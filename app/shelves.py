@@ -1,5 +1,6 @@
 """Collections as an API process serves them: the last snapshot, and the changes since."""
 
+import copy
 import threading
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -54,41 +55,37 @@ def _submit(service: Service, found: Collection, model: str | None, weighting: s
     return service.submit(name, None, "embed", "short", params=params, model=model)
 
 
-def search(
-    service: Service, name: str, query: documents.DocumentQuery, tries: int = 3
-) -> documents.Matches:
-    found = collections.get(service.store, name)
+def search(service: Service, name: str, query: documents.DocumentQuery) -> documents.Matches:
+    """The vectors and the texts are those of one moment, after the request came."""
+    before = collections.get(service.store, name)
     try:
-        matches = _up_to_date(service, found).search(query.text, query.k, query.where)
+        shelf = _open(service, before)
     except (NoModel, BadModel, FileNotFoundError):
-        if collections.get(service.store, name).snapshot == found.snapshot:
+        if collections.get(service.store, name).snapshot == before.snapshot:
             raise
         return search(service, name, query)  # it was embedded again meanwhile
-    stored = collections.fetch(service.store, found, [match.id for match in matches])
-    # One that has changed since may no longer have its score, or meet `where`.
-    answers = [
-        documents.Match(score=score, **dict(stored[each]))
-        for each, score in matches
-        if each in stored and stored[each].change <= found.change
-    ]
-    if len(answers) < len(matches) and tries > 1:
-        return search(service, name, query, tries - 1)
-    return documents.Matches(model=found.model, documents=answers)
+    with service.store.reading() as db:
+        with shelf.lock:  # taken first, so that the shelf is never ahead of this reading
+            found = collections.read(db, name)
+            if (current := found.snapshot == before.snapshot) and shelf.change < found.change:
+                collections.replay(db, found, shelf.change, shelf.documents)
+                shelf.change = found.change
+                service.opened.put((found.snapshot,), shelf, shelf.documents.nbytes + 1)
+            frozen = copy.copy(shelf.documents)
+        if current:
+            scores = dict(frozen.search(query.text, query.k, query.where))
+            stored = collections.fetch(db, found, list(scores))
+            matches = [documents.Match(score=scores[each.id], **dict(each)) for each in stored]
+            return documents.Matches(model=found.model, documents=matches)
+    return search(service, name, query)
 
 
-def _up_to_date(service: Service, found: Collection) -> "library.Collection":
-    folder = service.store.derived_folder(found.snapshot)
-
+def _open(service: Service, found: Collection) -> _Shelf:
     def load() -> _Shelf:
         opened = service.serve(found.model).model.collection(found.weighting)
-        opened.load(folder)
+        opened.load(service.store.derived_folder(found.snapshot))
         return _Shelf(opened, found.snapshot_change)
 
-    key = (found.snapshot,)
-    shelf = service.opened.open(key, load, lambda shelf: shelf.documents.nbytes)
-    with shelf.lock:
-        if shelf.change < found.change:
-            collections.replay(service.store, found, shelf.change, shelf.documents)
-            shelf.change = found.change
-            service.opened.put(key, shelf, shelf.documents.nbytes)
-    return shelf.documents
+    shelf = service.opened.open((found.snapshot,), load, lambda shelf: shelf.documents.nbytes + 1)
+    service.open(found.model)  # the shelf keeps it open, so it must stay in the budget as long
+    return shelf

@@ -98,6 +98,7 @@ class OnHost:
 def stand_ins(damped: bool) -> Iterator[Any]:
     yield patch("w2vcore.gpu.missing", lambda: None)
     yield patch.object(trial, "check", lambda *_: None)
+    yield patch.object(device, "resident_warps", lambda *_: 10**6)
     yield patch.object(device, "DeviceWeights", OnHost)
     yield patch.object(device, "DeviceSampler", lambda sampler, room: sampler)
     yield patch.object(device.cuda, "pinned_array", np.empty)

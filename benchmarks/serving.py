@@ -110,6 +110,10 @@ def approximate(data: Data, saved: Saved) -> None:
     recall = agreement(saved, model, words, exact=False)
     note = f"recall {recall:.3f} (reported: {tuning.recall:.3f}); built in {built:.0f} s"
     compare("`exact=false`", peer, ours, "ms", note)
+    frequent = model.words[:300]
+    ours = median(lambda word: model.neighbors(word, exact=False), frequent)
+    note = f"recall {agreement(saved, model, frequent, exact=False):.3f}"
+    compare("The same, for the 300 most frequent words", peer, ours, "ms", note)
     print(tuning, file=sys.stderr)
 
 

@@ -50,7 +50,10 @@ def describe(error: Mapping[str, Any]) -> str:
 class Checked(BaseModel):
     """Values from a user: immutable, finite, and with no unknown field."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    # Any limit on length makes pydantic refuse a lone surrogate, which JSON could not give back.
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, str_max_length=2**40
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -140,7 +140,6 @@ class Model:
         *,
         positive: Weighted = (),
         negative: Weighted = (),
-        exact: bool = True,
         **only: Any,
     ) -> list[Neighbor]:
         """a is to b as c is to what? Or: what is near all of `positive` and far from `negative`?
@@ -148,7 +147,7 @@ class Model:
         Those two hold words or (word, weight) pairs, or map words to weights.
         """
         words = queries.signed(a, b, c, positive, negative)
-        return queries.analogy(self.space, words, k, method, _filter(only), exact)
+        return queries.analogy(self.space, words, k, method, _filter(only))
 
     def centroid(
         self, text: Text, k: int = 10, weighting: Weighting = "mean", **only: Any
@@ -176,7 +175,7 @@ class Model:
 
         return distances(self.data, a, a if b is None else b, most_pairs)
 
-    def collection(self, weighting: Weighting = "mean") -> "Collection":
+    def collection(self, weighting: Weighting = "sif") -> "Collection":
         """An empty collection of documents, to search by text."""
         from w2vcore.search.collection import Collection
 

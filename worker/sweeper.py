@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from worker import celery_app
 from worker.settings import Settings
-from worker.store import jobs
+from worker.store import jobs, uploads
 from worker.store.database import Store
 
 log = logging.getLogger(__name__)
@@ -38,6 +38,7 @@ class Sweeper:
             try:
                 if jobs.recover(self._store, self._silence) or news:
                     wait, due = _FIRST_WAIT, 0.0
+                uploads.sweep(self._store)
                 if time.monotonic() >= due and (waiting := jobs.waiting_queues(self._store)):
                     wait, due = min(2 * wait, _LONGEST_WAIT), time.monotonic() + wait
                     for name in waiting:

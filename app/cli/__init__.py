@@ -40,6 +40,7 @@ def main() -> None:
     # Importing numba makes a great many objects, and tracing them again and again is slow.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         cli(prog_name="w2v")
     except W2VError as error:

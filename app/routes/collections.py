@@ -25,7 +25,9 @@ def create_collection(
 ) -> Collection:
     """A collection of documents, tied to the version that `model` names now. Safe to repeat."""
     version = models.resolve(service.store, body.model)
-    return collections.create(service.store, collection, version, body.weighting)
+    return collections.create(
+        service.store, collection, version, body.weighting, "@" in (body.model or "")
+    )
 
 
 @router.get("", dependencies=_PLAIN)
@@ -55,8 +57,8 @@ def list_documents(
         return documents.Documents(
             documents=collections.page(service.store, found, page.limit, page.offset)
         )
-    stored = collections.fetch(service.store, found, page.id)
-    return documents.Documents(documents=[stored[each] for each in page.id if each in stored])
+    with service.store.reading() as db:
+        return documents.Documents(documents=collections.fetch(db, found, page.id))
 
 
 @router.post("/{collection}/documents/delete", dependencies=_PLAIN)

@@ -16,11 +16,11 @@ from app.schemas.queries import (
 )
 from w2vcore.checked import Checked
 from w2vcore.params import MAX_K, K
-from w2vcore.search.params import Value, Weighting, WhereField
+from w2vcore.search.params import MAX_FIELDS, Value, Weighting, WhereField
 from worker.store.collections import Collection, Document
 
 MAX_TEXT = 10_000_000  # characters
-MAX_VALUES = 50_000_000  # of vectors, in one answer
+MAX_VALUES = 10_000_000  # of vectors, in one answer
 MAX_WORD_PAIRS = 10_000_000  # for Word Mover's Distance, in one request
 
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
@@ -83,7 +83,7 @@ class NewCollection(ModelChoice):
 class NewDocument(Checked):
     id: Id
     text: Text
-    metadata: dict[str, Value] = Field({}, max_length=100)
+    metadata: dict[str, Value] = Field({}, max_length=MAX_FIELDS)
 
 
 class NewDocuments(Checked):

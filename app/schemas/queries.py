@@ -57,7 +57,9 @@ class BatchQuery(_WordSearch):
 
     model_config = example(words=["dog", "king"], k=3, exclude=["the"])
     words: Words | None = None
-    vectors: list[list[float]] | None = Field(None, max_length=MAX_BATCH, fail_fast=True)
+    vectors: list[Annotated[list[float], Field(fail_fast=True)]] | None = Field(
+        None, max_length=MAX_BATCH, fail_fast=True
+    )
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -128,7 +130,7 @@ class WeightedWord(Checked):
     weight: float = Field(1, ge=-1e6, le=1e6)
 
 
-class AnalogyQuery(_WordSearch):
+class AnalogyQuery(Search):
     """a is to b as c is to what? Or give `positive` and `negative` words."""
 
     model_config = example(a="man", b="king", c="woman", k=5)

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from tests.harness import install, model_of, problem, serving, until
@@ -28,7 +30,7 @@ def test_a_collection_is_durable_tied_to_its_version_and_moved_by_a_job(tmp_path
         for _ in range(2):
             made = server.put(NOTES, json={"model": "default@1", "weighting": "mean"})
             assert made.json()["documents"] == 0 and search(server, "cat") == ("default@1", [])
-        assert "/embed" in problem(server.put(NOTES, json={}), 409, "conflict")
+        assert "/embed" in problem(server.put(NOTES, json={"weighting": "sif"}), 409, "conflict")
         assert write(server, a="Dog!", b="a car", c="yak", d="cat")["unknown"] == ["c"]
         assert search(server, "cat") == ("default@1", ["d", "a", "b"])
         assert search(server, "cat", where={"size": {"gt": 3}}, k=1)[1] == ["a"]
@@ -71,3 +73,26 @@ def test_a_collection_is_durable_tied_to_its_version_and_moved_by_a_job(tmp_path
         assert server.delete(NOTES).status_code == 204
         problem(server.get(NOTES), 404, "not_found")
         assert not list((server.data / "derived").iterdir())
+
+
+def test_a_search_sees_one_moment_while_a_document_is_rewritten(tmp_path):
+    install(tmp_path, "default", model := model_of(np.eye(3), ["cat", "dog", "car"]))
+    with serving(tmp_path, command="api") as server, ThreadPoolExecutor(3) as pool:
+        server.put(NOTES, json={"weighting": "mean"})
+        write(server, a="dog", b="cat dog")
+        writing = pool.submit(lambda: [write(server, a="dog" + "!" * i) for i in range(100)])
+
+        def keep_searching(_):
+            while not writing.done():
+                assert search(server, "dog", k=1)[1] == ["a"]
+
+        list(pool.map(keep_searching, range(2)))
+        writing.result()
+        install(tmp_path, "default", model)
+        assert server.put(NOTES, json={"weighting": "mean"}).json()["model"] == "default@1"
+        assert search(server, "dog", where={"never": True})[1] == []
+        many = [{"id": i, "text": "dog", "metadata": {f"tag{i}": True}} for i in range(200)]
+        problem(server.post(f"{NOTES}/documents", json={"documents": many}), 413, "too_large")
+        cut = b'{"documents": [{"id": "c", "text": "dog", "metadata": {"s": "\\ud800"}}]}'
+        problem(server.post(f"{NOTES}/documents", content=cut), 422, "invalid_parameter")
+        assert server.get(NOTES).json()["documents"] == 2

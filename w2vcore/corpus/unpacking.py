@@ -32,14 +32,14 @@ ALLOWANCE = 256 << 20
 RATIO = 200
 MAX_DEPTH = 4
 
-_DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
+DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b\x08": gzip.open,
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
     rb"\xfd7zXZ\0": lzma.open,
     rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": zstd.open,
 }
 _PACKED = re.compile(r"(\.(gz|gzip|bz2|xz|zst|zstd))+\Z")
-_DAMAGE: tuple[type[Exception], ...] = (
+DAMAGE: tuple[type[Exception], ...] = (
     OSError,
     EOFError,
     lzma.LZMAError,
@@ -109,7 +109,7 @@ def damage_in(name: str, *errors: type[Exception]) -> Iterator[None]:
     """`errors` are those of a library, beyond the usual ones."""
     try:
         yield
-    except (*_DAMAGE, *errors) as error:
+    except (*DAMAGE, *errors) as error:
         cause = getattr(error, "strerror", None) or error
         raise UnreadableCorpus(f"cannot read {name}: {str(cause)[:200]}") from None
 
@@ -190,7 +190,7 @@ class Unpacker:
         elif head.startswith((b"PK\3\4", b"PK\5\6")):
             yield from self._zip(part)
         elif how := next(
-            (each for mark, each in _DECOMPRESSORS.items() if re.match(mark, head)), None
+            (each for mark, each in DECOMPRESSORS.items() if re.match(mark, head)), None
         ):
             with how(part.stream) as source:
                 yield from self._inner(part.name, source, part.named)

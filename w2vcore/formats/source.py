@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from w2vcore.corpus.unpacking import _DAMAGE, _DECOMPRESSORS
+from w2vcore.corpus.unpacking import DAMAGE, DECOMPRESSORS
 from w2vcore.errors import StorageFailed, UnreadableVectors
 from w2vcore.progress import Listener, Progress
 
@@ -44,7 +44,7 @@ def opened(path: Path, name: str, member: str | None, listener: Listener) -> Ite
     try:
         with ExitStack() as stack:
             yield _source(stack, path, name, member, listener)
-    except _DAMAGE as error:
+    except DAMAGE as error:
         cause = getattr(error, "strerror", None) or error
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
             raise StorageFailed(f"cannot unpack {name}: {cause}") from None
@@ -89,7 +89,7 @@ def listed(members: Mapping[str, Member]) -> str:
 
 def _decompressed(stack: ExitStack, raw: Any) -> io.BufferedReader:
     stream = stack.enter_context(io.BufferedReader(raw, HEAD))
-    for magic, decompress in _DECOMPRESSORS.items():
+    for magic, decompress in DECOMPRESSORS.items():
         if re.match(magic, stream.peek(HEAD)):
             return stack.enter_context(io.BufferedReader(decompress(stream), HEAD))
     return stream

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,17 +19,28 @@ from w2vcore.search.hits import Ask, Hits
 from w2vcore.search.index import Index
 from w2vcore.search.scan import score
 
-_GOAL = 0.994  # on the tuning words, so that others stay over 0.99
-_K, _SAMPLE, _CHUNK = 10, 2000, 1 << 15
+_GOAL, _PROMISE = 0.994, 0.99  # recall on the tuning words, so that it holds on others
+_K, _SAMPLE, _CHUNK = 10, 1000, 1 << 15
 _LEAST_WORDS = 1000
 _MOST_CANDIDATES = 1 << 20  # at a time
 
 
+class Band(BaseModel):
+    """Settings for a range of ranks: a frequent word's neighbours lie in far more clusters."""
+
+    end: int  # the row after its last
+    probes: int  # clusters scanned; 0 where the exact search does less work
+    candidates: int  # scored from floats, for every ten that are wanted
+    recall: float  # at 10, for words that it was not tuned on
+
+
 class Tuning(BaseModel):
     clusters: int
-    probes: int  # clusters scanned
-    candidates: int  # scored from floats, for every ten that are wanted
-    recall: float  # at 10, for uniformly drawn words that it was not tuned on
+    bands: list[Band]
+
+    @property
+    def recall(self) -> float:
+        return min(band.recall for band in self.bands)
 
 
 @dataclass(frozen=True)
@@ -51,8 +63,12 @@ class Approximate:
         for start in range(0, len(vectors), _CHUNK):
             listener(Progress("searching", 0.3 + 0.5 * start / len(vectors)))
             lists.add(_centered(vectors[start : start + _CHUNK], exact, width))
-        untuned = Tuning(clusters=clusters, probes=1, candidates=4 * _K, recall=0)
-        return cls(exact, lists, untuned)._tuned(rng.permutation(len(vectors))[: 2 * _SAMPLE])
+        index = cls(exact, lists, Tuning(clusters=clusters, bands=[]))
+        edges = [0, *(len(vectors) // share for share in (30, 10, 3, 1))]
+        for start, end in pairwise(edges):
+            rows = start + rng.permutation(end - start)[: 2 * _SAMPLE]
+            index.tuning.bands.append(index._tuned(rows, end))
+        return index if any(band.probes for band in index.tuning.bands) else None
 
     @classmethod
     def open(cls, folder: Path, exact: Index) -> Self:
@@ -71,58 +87,64 @@ class Approximate:
         (folder / "tuning.json").write_text(self.tuning.model_dump_json())
 
     def search(self, ask: Ask) -> Hits:
-        left_out = np.bincount(ask.without // ask.size, minlength=1).max()
-        wanted = self.tuning.candidates * -(-ask.k // _K) + int(left_out)
-        # A filter would empty the candidates, and many of them cost more than the exact scan.
-        if ask.allowed is not None or 4 * wanted > ask.size or len(ask.queries) == 0:
+        """Only for what it was tuned on: words of the vocabulary, each without itself alone."""
+        queries, own = np.divmod(ask.without, ask.size)
+        if ask.allowed is not None or queries.tolist() != list(range(len(ask.queries) or 1)):
+            return self.exact.search(ask)
+        if len(own) == 1:
+            return self._search(ask, next(b for b in self.tuning.bands if own[0] < b.end))
+        hits, bands = Hits.none(len(own), ask.k), self.tuning.bands
+        numbers = np.searchsorted([band.end for band in bands], own, "right")
+        for number in np.unique(numbers).tolist():
+            places = np.flatnonzero(numbers == number)
+            hits.rows[places], hits.scores[places] = self._search(ask.take(places), bands[number])
+        return hits
+
+    def _search(self, ask: Ask, band: Band) -> Hits:
+        tens = -(-ask.k // _K)  # further neighbours lie in further clusters
+        probes, wanted = math.ceil(band.probes * tens**0.5), band.candidates * tens + 1
+        if not probes or self._cost(probes, wanted) > ask.size:
             return self.exact.search(ask)
         parts = ask.parts(max(_MOST_CANDIDATES // wanted, 1))
-        hits = Hits.joined([self._search(part, wanted) for part in parts])
-        return hits if hits.rows[:, -1].min() >= 0 else self._topped_up(ask, hits)
+        hits = Hits.joined([self._scan(part, probes, wanted) for part in parts])
+        if len(short := np.flatnonzero(hits.rows[:, -1] < 0)):  # the clusters held fewer than k
+            hits.rows[short], hits.scores[short] = self.exact.search(ask.take(short))
+        return hits
 
-    def _search(self, ask: Ask, wanted: int) -> Hits:
+    def _scan(self, ask: Ask, probes: int, wanted: int) -> Hits:
         settings = faiss.SearchParametersIVF()
-        settings.nprobe = self.tuning.probes
+        settings.nprobe = min(probes, self.tuning.clusters)
         queries = _centered(ask.queries, self.exact, self.lists.d)
         with _alone_if(len(queries) < 8):
             _, candidates = self.lists.search(queries, wanted, params=settings)
         return score(self.exact.vectors, ask, candidates).best(ask.k)
 
-    def _topped_up(self, ask: Ask, hits: Hits) -> Hits:
-        """Where the clusters that were scanned held fewer than k."""
-        short = np.flatnonzero(hits.rows[:, -1] < 0)
-        hits.rows[short], hits.scores[short] = self.exact.search(ask.take(short))
-        return hits
+    def _cost(self, probes: int, candidates: int) -> float:
+        """In rows of the exact scan, roughly."""
+        return len(self.exact.vectors) * probes / self.tuning.clusters / 2 + 20 * candidates
 
-    def _tuned(self, rows: Longs) -> "Approximate | None":
+    def _tuned(self, rows: Longs, end: int) -> Band:
         """Widens whichever of the two settings gains more recall for its cost, until the goal."""
         asks = [Ask.for_rows(self.exact.vectors, half, _K) for half in np.array_split(rows, 2)]
         floors = [self.exact.search(ask).scores[:, -1:] for ask in asks]
 
-        def tried(half: int, **changes: int) -> "Approximate":
-            other = replace(self, tuning=self.tuning.model_copy(update=changes))
-            found = other._search(asks[half], other.tuning.candidates + 1)
-            other.tuning.recall = float((found.scores >= floors[half]).mean())  # a tie is as good
-            return other
+        def recall(half: int, probes: int, candidates: int) -> float:
+            found = self._scan(asks[half], probes, candidates + 1)
+            return float((found.scores >= floors[half]).mean())  # a tie is as good
 
-        def cost(tuning: Tuning) -> float:
-            """In rows of the exact scan, roughly."""
-            return asks[0].size * tuning.probes / tuning.clusters / 2 + 20 * tuning.candidates
-
-        now = tried(0, probes=max(self.tuning.clusters // 128, 1)).tuning
-        while now.recall < _GOAL:
-            if cost(now) > asks[0].size:
-                return None
-            probes = min(math.ceil(1.4 * now.probes), now.clusters)
-            options = [tried(0, probes=now.probes, candidates=math.ceil(1.4 * now.candidates))]
-            if probes > now.probes:
-                options.append(tried(0, probes=probes, candidates=now.candidates))
-            gains = [
-                (o.tuning.recall - now.recall + 1e-6) / (cost(o.tuning) - cost(now))
-                for o in options
-            ]
-            now = options[int(np.argmax(gains))].tuning
-        return tried(1, probes=now.probes, candidates=now.candidates)
+        now = max(self.tuning.clusters // 128, 1), 4 * _K
+        reached = recall(0, *now)
+        while reached < _GOAL:
+            options = (math.ceil(1.4 * now[0]), now[1]), (now[0], math.ceil(1.4 * now[1]))
+            recalls = np.array([recall(0, *each) for each in options])
+            costs = np.array([self._cost(*each) - self._cost(*now) for each in options])
+            best = int(np.argmax((recalls - reached + 1e-6) / costs))
+            now, reached = options[best], recalls[best]
+            if self._cost(*now) > asks[0].size:
+                break
+        if self._cost(*now) > asks[0].size or (measured := recall(1, *now)) < _PROMISE:
+            return Band(end=end, probes=0, candidates=0, recall=1)
+        return Band(end=end, probes=now[0], candidates=now[1], recall=measured)
 
 
 def _centered(vectors: Floats, exact: Index, width: int) -> Floats:

@@ -6,8 +6,9 @@ with those that are not much larger, so that there are few and each document is 
 
 import threading
 from collections.abc import Collection as Many
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -21,9 +22,9 @@ from w2vcore.search.codes import FILES, Codes
 from w2vcore.search.documents import Documents
 from w2vcore.search.hits import Ask
 from w2vcore.search.index import Index
-from w2vcore.search.params import Filter, Metadata
+from w2vcore.search.params import Filter, Metadata, check_fields
 from w2vcore.search.queries import check_k
-from w2vcore.search.records import Records, check_where
+from w2vcore.search.records import Records, check_kinds
 
 
 class Match(NamedTuple):
@@ -61,7 +62,7 @@ class Collection:
 
     def __init__(self, documents: Documents, weighting: str) -> None:
         self._embed = partial(documents.centroids, weighting=weighting)
-        self._space = documents.space
+        self._embed([])  # refuses an unknown weighting
         self._segments: list[_Segment] = []
         self._writing = threading.Lock()
 
@@ -70,9 +71,7 @@ class Collection:
 
     @property
     def nbytes(self) -> int:
-        """With its model, which it keeps open."""
-        own = sum(part.matrix.nbytes + part.records.nbytes for part in self._segments)
-        return own + self._space.nbytes
+        return sum(part.matrix.nbytes + part.records.nbytes for part in self._segments)
 
     def add(
         self,
@@ -80,15 +79,19 @@ class Collection:
         metadata: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> list[str]:
         """Add or replace by id. Returns the ids with no known word, which no search can find."""
+        if not isinstance(texts, Mapping) or not all(isinstance(each, str) for each in texts):
+            raise InvalidParameter("give the texts as a dict, with a string as each one's id")
         ids, fields = list(texts), Metadata.parse({"metadata": metadata or {}}).metadata
+        held = (part.records.columns for part in self._segments)
+        check_fields({name for each in chain(held, fields.values()) for name in each})
         found = self._embed(list(texts.values()))
         kept = [ids[i] for i in np.flatnonzero(found.known).tolist()]
         records = Records.of(kept, [fields.get(each, {}) for each in kept])
         self._change(ids, [_Segment.of(records, Index(found.vectors[found.known]))] if kept else [])
         return [ids[i] for i in np.flatnonzero(~found.known).tolist()]
 
-    def delete(self, ids: Many[str]) -> None:
-        self._change([ids] if isinstance(ids, str) else ids, [])
+    def delete(self, ids: Iterable[str]) -> None:
+        self._change([ids] if isinstance(ids, str) else list(ids), [])
 
     def search(self, text: Text, k: int = 10, where: Any = None) -> list[Match]:
         """The documents whose centroids have the highest cosine with the text's, exactly."""
@@ -96,8 +99,7 @@ class Collection:
         segments, conditions = self._segments, Filter.parse({"where": where}).where or {}
         if any(condition.same for condition in conditions.values()):
             raise InvalidParameter("`same` compares with a query word, and a text is none")
-        if segments:
-            check_where(conditions, [part.records for part in segments])
+        check_kinds(conditions, [part.records for part in segments])
         query = self._embed([text])
         if not query.known[0]:
             unknown = query[0].unknown[:100]

@@ -82,13 +82,14 @@ class Centroids(Sequence[Centroid]):
 
 class Documents:
     def __init__(self, space: Space) -> None:
-        self.space, self._weights = space, cache(partial(Weights.of, space.data))
+        self._space, self._weights = space, cache(partial(Weights.of, space.data))
 
     def centroids(
         self, texts: Sequence[Text], weighting: str, k: int = 0, only: Filter | None = None
     ) -> Centroids:
         check_k(k, least=0)
-        space, weights = self.space, self._weights(weighting)
+        texts = texts if isinstance(texts, str) else list(texts)
+        space, weights = self._space, self._weights(weighting)
         data, size, bags = space.data, len(space.data.vectors), bags_of(space.data, texts)
         vectors, used = (
             np.empty((len(texts), data.manifest.dim), np.float32),

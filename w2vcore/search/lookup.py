@@ -104,7 +104,8 @@ def _unknown(data: Embeddings, word: str, suggest: bool = True) -> UnknownWord:
     vocabulary, tokenizer = data.vocabulary, tokenizer_of(data)
     word = word[: MAX_TOKEN_BYTES + 1]
     form = tokenizer.normalise(word)
-    pieces = [] if form.isalpha() else tokenizer.split(word)
+    # Letters alone are one word, but for the scripts that have no spaces.
+    pieces = [] if form.isalpha() and max(form) < "\u0e00" else tokenizer.split(word)
     edits = 1 if len(form) < 5 else 2
     # Equal distances come in the vocabulary's order, so the more frequent word is first.
     close = process.extract(

@@ -1,32 +1,51 @@
 """What a search can be asked for, declared once."""
 
+from collections.abc import Sized
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
     Field,
-    StrictBool,
-    StrictFloat,
-    StrictInt,
-    StrictStr,
+    PlainValidator,
     model_validator,
 )
 from pydantic_core import from_json
 
 from w2vcore.checked import Checked
+from w2vcore.errors import TooLarge
 from w2vcore.params import K
 from w2vcore.reading import Encoding, ReadParams
 
 MAX_LISTED = 1_000_000
+MAX_FIELDS = 200  # in all of a collection's documents
 _READING = ReadParams.model_fields
 
 Weighting = Annotated[
     Literal["mean", "sif"],
     Field(description="sif counts frequent words for less, and drops what all texts share."),
 ]
-Scalar = StrictBool | StrictInt | StrictFloat | StrictStr | None
-Value = Scalar | list[Scalar]
-_Bound = StrictInt | StrictFloat | StrictStr | None
+
+
+def _scalar(value: Any) -> Any:
+    if isinstance(value, str):
+        value.encode()  # raises a ValueError for a lone surrogate
+    elif not (value is None or (isinstance(value, int | float) and abs(value) < 1e300)):
+        raise ValueError("use text, a finite number, true, false or null")
+    return value
+
+
+def _value(value: Any) -> Any:
+    if not isinstance(value, list | tuple):
+        return _scalar(value)
+    if len(value) > MAX_LISTED:
+        raise ValueError(f"a list may have up to {MAX_LISTED:,} values")
+    return list(map(_scalar, value))
+
+
+# Not unions, for which pydantic would build an error for each member and each item.
+_Scalar = bool | float | str | None
+Value = Annotated[Any, PlainValidator(_value, json_schema_input_type=_Scalar | list[_Scalar])]
+_Bound = Annotated[Any, PlainValidator(_scalar, json_schema_input_type=float | str | None)]
 
 
 class Condition(Checked):
@@ -40,6 +59,13 @@ class Condition(Checked):
     lte: _Bound = None
     same: bool = Field(False, description="The value that the query word has.")
 
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        bounds = [each for each in (self.gt, self.gte, self.lt, self.lte) if each is not None]
+        if len({isinstance(each, str) for each in bounds}) > 1:
+            raise ValueError("a range's ends must both be numbers, or both text")
+        return self
+
     def tests(self) -> dict[str, Any]:
         given = {name: getattr(self, name) for name in sorted(self.model_fields_set - {"same"})}
         return {name: v for name, v in given.items() if v is not None or name in ("eq", "ne")}
@@ -51,6 +77,8 @@ def _condition(value: Any) -> Any:
 
 def as_json(value: Any) -> Any:
     """A query string or a flag has an object as JSON."""
+    if isinstance(value, dict) and len(value) > MAX_FIELDS:
+        raise ValueError(f"it may have up to {MAX_FIELDS} fields")
     if not isinstance(value, str):
         return value
     try:
@@ -64,7 +92,7 @@ Where = dict[
 ]
 WhereField = Annotated[
     Where | None,
-    Field(max_length=100, description="A condition for each metadata field that has one."),
+    Field(description="A condition for each metadata field that has one."),
     BeforeValidator(as_json),
 ]
 
@@ -73,9 +101,14 @@ class Filter(Checked):
     """Which words may be answers. It applies before the top k is taken."""
 
     include: list[str] | None = Field(
-        None, max_length=MAX_LISTED, description="Only these. An empty list allows none."
+        None,
+        max_length=MAX_LISTED,
+        fail_fast=True,
+        description="Only these. An empty list allows none.",
     )
-    exclude: list[str] = Field([], max_length=MAX_LISTED, description="Never these.")
+    exclude: list[str] = Field(
+        [], max_length=MAX_LISTED, fail_fast=True, description="Never these."
+    )
     min_count: int | None = Field(
         None, ge=0, lt=2**62, description="Only words that the corpus had this often."
     )
@@ -117,3 +150,12 @@ class TableParams(Filter):
         if self.backend == "cuda" and not self.exact:
             raise ValueError("backend=cuda is for exact tables; leave out one of the two")
         return self
+
+
+def check_fields(names: Sized) -> None:
+    """Each field takes room in every document."""
+    if len(names) > MAX_FIELDS:
+        raise TooLarge(
+            f"a collection's documents may have {MAX_FIELDS} field names between them, not"
+            f" {len(names):,}; put tags in a list under one name"
+        )

@@ -29,7 +29,8 @@ def term(data: Embeddings, query: Query, suggest: bool = True) -> Term:
         return query
     if not isinstance(query, list | tuple | np.ndarray):
         return term_of(data, query, suggest)  # type: ignore[arg-type]
-    vector, dim = np.asarray(query), data.manifest.dim
+    flat = isinstance(query, np.ndarray) or not any(isinstance(x, list | tuple) for x in query)
+    vector, dim = np.asarray(query if flat else ()), data.manifest.dim
     if vector.shape != (dim,) or vector.dtype.kind not in "fiu":
         raise InvalidParameter(f"a vector must be {dim} numbers, and one is {query!r:.60}")
     vector = vector.astype(float)
@@ -93,9 +94,9 @@ def signed(
     a: str | None, b: str | None, c: str | None, positive: Weighted, negative: Weighted
 ) -> list[tuple[str, float]]:
     """An analogy's words and their weights, from either way of asking."""
-    if a is not None and b is not None and c is not None and not (positive or negative):
+    if a is not None and b is not None and c is not None and not len(positive) + len(negative):
         return [(b, 1), (c, 1), (a, -1)]
-    if (a, b, c) != (None, None, None) or not (positive or negative):
+    if (a, b, c) != (None, None, None) or not len(positive) + len(negative):
         raise InvalidParameter(
             "give either a, b and c (a is to b as c is to ?), or lists `positive` and `negative`"
         )
@@ -116,20 +117,21 @@ def analogy(
     k: int,
     method: AnalogyMethod,
     only: Filter | None,
-    exact: bool,
+    with_given: bool = False,
 ) -> list[Neighbor]:
-    """3CosAdd (Mikolov et al. 2013) or 3CosMul (Levy and Goldberg 2014), less the given words."""
+    """3CosAdd (Mikolov et al. 2013) or 3CosMul (Levy and Goldberg 2014)."""
     check_k(k, least=1)
     if method not in ("add", "mul"):
         raise InvalidParameter(f"method must be 'add' or 'mul', not {method!r}")
     data, weights = space.data, np.array([weight for _, weight in words], float)
     terms = [term_of(data, word) for word, _ in words]
-    given, vectors = {each.row for each in terms if each.row is not None}, _stacked(data, terms)
+    given = {each.row for each in terms if each.row is not None and not with_given}
+    vectors = _stacked(data, terms)
     query = weights @ vectors
     if method == "add":
         if not (length := np.linalg.norm(query)) > 1e-6 * np.abs(weights).max():
             raise InvalidParameter("the positive and negative words cancel out; change one of them")
-        query, search = query / length, space.searcher(exact)
+        query, search = query / length, space.searcher(exact=True)
     else:
 
         def search(ask: Ask) -> Hits:
@@ -142,17 +144,20 @@ def analogy(
 def _multiplied(
     matrix: Floats, words: Floats, weights: Any, ask: Ask, given: Collection[int]
 ) -> Hits:
-    """A weight is its factor's power. Doubles, since many factors would underflow."""
-    over, under = np.ones((2, len(matrix)))
-    # A product for each word: BLAS is slower at one product with so few columns.
-    for vector, weight in zip(words, weights, strict=True):
-        factor = (1 + (matrix @ vector).clip(-1, 1)) / 2
-        product = over if weight > 0 else under
-        product *= factor if abs(weight) == 1 else factor.astype(float) ** abs(weight)
-    scores = over / (under + 1e-6)
-    return best_of(
+    """A weight is its factor's power. In logarithms, since many factors would underflow."""
+    sums, signs = np.zeros((2, len(matrix))), np.stack([weights.clip(0), (-weights).clip(0)])
+    step = 1 if len(words) < 8 else 64  # BLAS is slow at a product with few columns
+    for start in range(0, len(words), step):
+        factors = words[start : start + step] @ matrix.T
+        np.log(((1 + factors) / 2).clip(1e-30, 1), out=factors)
+        for side in (0, 1):
+            if (own := signs[side, start : start + step]).any():
+                sums[side] += own.astype(np.float32) @ factors if step > 1 else own * factors[0]
+    scores = sums[0] - np.log(np.exp(sums[1]) + 1e-6)
+    hits = best_of(
         scores if ask.allowed is None else np.where(ask.allowed, scores, -np.inf), ask.k, given
     )
+    return hits._replace(scores=np.exp(hits.scores))
 
 
 def _many(words: Any) -> Any:

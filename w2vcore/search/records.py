@@ -19,14 +19,14 @@ from w2vcore.search.params import Condition, Where
 VERSION = 1
 
 _ORDERS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
-_KINDS = {bool: "true or false", int: "numbers", float: "numbers", str: "text"}
+_KINDS: dict[type, str] = {bool: "true or false", int: "numbers", float: "numbers", str: "text"}
 
 
 def _key(value: Any) -> Any:
     """Hashable, and with true apart from 1."""
     if isinstance(value, list):
         return tuple(map(_key, value))
-    return {True: b"true", False: b"false"}[value] if isinstance(value, bool) else value
+    return str(value).encode() if isinstance(value, bool) else value
 
 
 def _listed(value: Any) -> list[Any]:
@@ -79,15 +79,14 @@ class Column:
 
     def meeting(self, condition: Condition) -> Mask:
         """For each distinct value."""
-        met = np.ones(len(self.values), np.bool_)
-        for name, operand in condition.tests().items():
-            if name in _ORDERS:
-                passed = np.zeros_like(met)
-                if found := self._by_kind.get(_KINDS[type(operand)]):
-                    passed[found[1][_ORDERS[name](found[0], operand)]] = True
-                met &= passed
-            else:
-                met &= self.holding(operand) ^ (name == "ne")
+        met, tests = np.ones(len(self.values), np.bool_), condition.tests()
+        if bounds := {name: tests.pop(name) for name in _ORDERS if name in tests}:
+            met[:] = False
+            if found := self._by_kind.get(_KINDS[type(next(iter(bounds.values())))]):
+                within = [_ORDERS[name](found[0], bound) for name, bound in bounds.items()]
+                met[found[1][np.logical_and.reduce(within)]] = True
+        for name, operand in tests.items():
+            met &= self.holding(operand) ^ (name == "ne")
         return met
 
 
@@ -166,9 +165,8 @@ def check_names(names: Iterable[str], parts: Sequence[Records]) -> None:
             raise InvalidParameter(f"the metadata has no field {name[:100]!r}; it has {fields}")
 
 
-def check_where(where: Where, parts: Sequence[Records]) -> None:
-    """Refuses what could only ever match nothing: a misspelt field, or "5" for 5."""
-    check_names(where, parts)
+def check_kinds(where: Where, parts: Sequence[Records]) -> None:
+    """Refuses what could only ever match nothing: "5" for 5."""
     for name, condition in where.items():
         kinds = {
             kind for part in parts if name in part.columns for kind in part.columns[name].kinds

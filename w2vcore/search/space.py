@@ -15,7 +15,7 @@ from w2vcore.search.index import Index
 from w2vcore.search.lookup import find_row
 from w2vcore.search.params import Filter, TableParams
 from w2vcore.search.product import Search
-from w2vcore.search.records import Records, check_names, check_where
+from w2vcore.search.records import Records, check_kinds, check_names
 
 if TYPE_CHECKING:
     from w2vcore.search.approximate import Approximate
@@ -62,7 +62,8 @@ class Space:
                 raise InvalidParameter("min_count needs counts, and this model's file had none")
             masks.append(counts >= only.min_count)
         if only.where:
-            check_where(only.where, [self._records])
+            check_names(only.where, [self._records])
+            check_kinds(only.where, [self._records])
             masks.append(self._records.select(only.where)[self.places] & (self.places >= 0))
         return np.logical_and.reduce(masks) if masks else None
 

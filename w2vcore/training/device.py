@@ -64,8 +64,7 @@ class DeviceWeights:
 
     def train(self, drawn: Drawn, across: int, rate: float, warps: int) -> None:
         """Starts the kernel, and does not wait for it."""
-        compiled = positions.cbow if self._cbow else positions.skipgram
-        train = compiled(self._stride, across, targets_per_update(across, self._cbow))
+        train = kernel_for(self._stride, across, self._cbow)
         train[warps, WARP](*self._matrices, *self._shares, *drawn, np.float32(rate), self._tally)
 
     def take_loss(self) -> Loss:
@@ -130,6 +129,17 @@ def make_step(weights: Weights, cbow: bool) -> Step:
         return held.take_loss()
 
     return step
+
+
+def kernel_for(stride: int, across: int, cbow: bool) -> Any:
+    compiled = positions.cbow if cbow else positions.skipgram
+    return compiled(stride, across, targets_per_update(across, cbow))
+
+
+def resident_warps(stride: int, across: int, cbow: bool) -> int:
+    """How many fit on the device at once, by the registers of a kernel that has been launched."""
+    overloads = kernel_for(stride, across, cbow).overloads
+    return int(overloads[next(iter(overloads), None)].max_cooperative_grid_blocks(WARP))
 
 
 def _grid(threads: int) -> tuple[int, int]:

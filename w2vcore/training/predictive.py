@@ -53,15 +53,14 @@ def fit(lesson: Lesson) -> Learned:
         spelling.uses if spelling else sampler.kept,
         sampler.tree.weights if sampler.tree else sampler.kept_contexts + as_noise,
     )
-    failure = None
+    trained = failure = None
     try:
-        on_gpu = plan.backend == "cuda"
-        weights, loss = _on_gpu(lesson, uses) if on_gpu else _on_cpu(lesson, uses, spelling)
+        trained = _on_gpu(lesson, uses) if plan.backend == "cuda" else None
     except (GpuFailed, Diverged) as error:
-        if not on_gpu or params.backend == "cuda":
+        if params.backend == "cuda":
             raise
         failure = error.detail if isinstance(error, GpuFailed) else "it diverged on the GPU"
-        weights, loss = _on_cpu(lesson, uses, spelling)
+    weights, loss = trained or _on_cpu(lesson, uses, spelling)
 
     inputs, contexts = weights.unpad()
     bias = None if params.loss == "negative" else np.zeros(len(sampler.noise))
@@ -107,15 +106,16 @@ def _on_gpu(lesson: Lesson, uses: Uses) -> tuple[Weights, list[float]]:
     params, plan, sampler = lesson.params, lesson.plan, lesson.sampler
     weights, cbow = _start(lesson, uses, None, 0), params.algorithm == "cbow"
     runs = Runs(lesson.ids, sampler, None, plan, lesson.rng)
-    warps = crowding.warps_for(kept := sampler.kept.sum())
-    shares = [
-        crowding.shares(each / kept, pull * plan.learning_rate, warps)
-        for each, pull in zip(uses, _PULLS[params.algorithm], strict=True)
-    ]
     with gpu.guarded():
         from w2vcore.training import device, trial  # they need the extra `gpu`
 
         trial.check(sampler, params.dim, cbow)
+        room = device.resident_warps(weights.inputs.shape[1], 1 + sampler.negative, cbow)
+        warps = min(crowding.warps_for(kept := sampler.kept.sum()), room)
+        shares = [
+            crowding.shares(each / kept, pull * plan.learning_rate, warps)
+            for each, pull in zip(uses, _PULLS[params.algorithm], strict=True)
+        ]
         held = device.DeviceWeights(weights, shares, cbow)
         feed = device.Feed(runs, sampler, held, warps)
     work = Work(feed.phases, feed.launches, 1, held.longest_row, math.log(2))

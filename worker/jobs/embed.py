@@ -23,14 +23,15 @@ def run(work: Work) -> None:
 
 def _embed(work: Work) -> None:
     store, params = work.store, work.job.params
-    found = collections.get(store, params["collection"])
-    if found.id != params["id"]:
-        raise NotFound(f"the collection {found.name} was deleted, and another has its name")
-    version, model = work.open(work.job.model or found.model)
-    documents = model.collection(weighting := params["weighting"] or found.weighting)
-    collections.replay(
-        store, found, 0, documents, lambda done: work.tell(Progress("searching", done))
-    )
+    with store.reading() as db:
+        found = collections.read(db, params["collection"])
+        if found.id != params["id"]:
+            raise NotFound(f"the collection {found.name} was deleted, and another has its name")
+        version, model = work.open(work.job.model or found.model)
+        documents = model.collection(weighting := params["weighting"] or found.weighting)
+        collections.replay(
+            db, found, 0, documents, lambda done: work.tell(Progress("searching", done))
+        )
     with deriving(work.derived) as folder:
         documents.save(folder)
     result = {"collection": found.name, "documents": found.documents, "searchable": len(documents)}

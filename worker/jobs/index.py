@@ -14,6 +14,6 @@ def run(work: Work) -> None:
             return
     with deriving(work.derived) as folder:
         index.save(folder)
-    with work.succeeding(**index.tuning.model_dump()) as db:
+    with work.succeeding(recall=index.tuning.recall, **index.tuning.model_dump()) as db:
         old = models.set_approximate(db, version, folder.name, index.tuning.recall)
     work.store.discard(old)

@@ -17,7 +17,7 @@ from sqlalchemy.exc import IntegrityError
 
 from w2vcore.embeddings.folder import sync
 from w2vcore.errors import Conflict, NoModel, NotFound
-from w2vcore.search.params import Weighting
+from w2vcore.search.params import Weighting, check_fields
 from worker.store.database import Store, new_id
 from worker.store.models import Version
 from worker.store.schema import collections, documents, versions
@@ -35,6 +35,7 @@ class Collection(BaseModel):
     weighting: Weighting
     documents: int
     created_at: datetime
+    fields: list[str] = Field(description="The names that its documents' metadata has had.")
     id: str = Field(exclude=True)
     change: int = Field(exclude=True)
     snapshot: str = Field(exclude=True)
@@ -45,15 +46,17 @@ class Document(BaseModel):
     id: str
     text: str
     metadata: dict[str, Any]
-    change: int = Field(exclude=True)
 
 
-def create(store: Store, name: str, version: Version, weighting: Weighting) -> Collection:
+def create(
+    store: Store, name: str, version: Version, weighting: Weighting, pinned: bool
+) -> Collection:
+    """One that exists will do if it is on that version, or unless `pinned` on any of its name."""
     empty = store.derived_folder(new_id())
     empty.mkdir()
     sync(empty.parent)
     row = {"name": name, "model": version.model, "weighting": weighting, "created_at": time.time()}
-    counts = {"documents": 0, "change": 0, "snapshot_change": 0}
+    counts = {"documents": 0, "change": 0, "snapshot_change": 0, "fields": []}
     try:
         with store.engine.begin() as db:
             db.execute(
@@ -65,7 +68,8 @@ def create(store: Store, name: str, version: Version, weighting: Weighting) -> C
         if isinstance(error, NoModel):
             raise
     found = get(store, name)
-    if (found.model, found.weighting) != (version.model, weighting):
+    same = found.model == version.model if pinned else found.model.startswith(f"{version.name}@")
+    if not same or found.weighting != weighting:
         raise Conflict(
             f"{name} exists, on {found.model} with weighting={found.weighting}; change those with"
             f" POST /collections/{name}/embed"
@@ -75,7 +79,11 @@ def create(store: Store, name: str, version: Version, weighting: Weighting) -> C
 
 def get(store: Store, name: str) -> Collection:
     with store.engine.connect() as db:
-        return _one(db.execute(select(collections).where(collections.c.name == name)), name)
+        return read(db, name)
+
+
+def read(db: Connection, name: str) -> Collection:
+    return _one(db.execute(select(collections).where(collections.c.name == name)), name)
 
 
 def everything(store: Store) -> list[Collection]:
@@ -96,6 +104,11 @@ def write(store: Store, name: str, given: Sequence[dict[str, Any]]) -> Collectio
     """Add or replace documents, each with `id`, `text` and `metadata`."""
     with store.engine.begin() as db:
         found = _count(db, name, change=len(given))
+        fields = {*found.fields, *(field for each in given for field in each["metadata"])}
+        check_fields(fields)
+        db.execute(
+            update(collections).where(collections.c.name == name).values(fields=sorted(fields))
+        )
         replaced = _take_out(db, found, [each["id"] for each in given])
         _put_in(db, found, given)
         return _count(db, name, documents=len(given) - len(replaced))
@@ -111,11 +124,11 @@ def erase(store: Store, name: str, ids: Sequence[str]) -> int:
     return len(gone)
 
 
-def fetch(store: Store, found: Collection, ids: Sequence[str]) -> dict[str, Document]:
-    with store.engine.connect() as db:
-        queries = (select(documents).where(_PRESENT, *each) for each in _among(found, ids))
-        rows = (row for query in queries for row in db.execute(query).mappings())
-        return {row["id"]: Document.model_validate(row) for row in rows}
+def fetch(db: Connection, found: Collection, ids: Sequence[str]) -> list[Document]:
+    """Those that are there, in the order of `ids`."""
+    queries = (select(documents).where(_PRESENT, *each) for each in _among(found, ids))
+    rows = {row["id"]: row for query in queries for row in db.execute(query).mappings()}
+    return [Document.model_validate(rows[each]) for each in ids if each in rows]
 
 
 def page(store: Store, found: Collection, limit: int, offset: int) -> list[Document]:
@@ -126,19 +139,18 @@ def page(store: Store, found: Collection, limit: int, offset: int) -> list[Docum
 
 
 def replay(
-    store: Store,
+    db: Connection,
     found: Collection,
     after: int,
     into: "library.Collection",
     done: Callable[[float], None] = lambda fraction: None,
 ) -> None:
-    """Apply the changes from `after` up to `found`'s last."""
+    """Apply the changes from `after` up to `found`'s last, in the `reading` that read it."""
     change = documents.c.change
     due = documents.c.collection == found.id, change > bindparam("after"), change <= found.change
     query = select(change, documents.c.id, documents.c.text, documents.c.metadata).where(*due)
     while True:
-        with store.engine.connect() as db:
-            rows = db.execute(query.order_by(change).limit(_PAGE), {"after": after}).all()
+        rows = db.execute(query.order_by(change).limit(_PAGE), {"after": after}).all()
         if not rows:
             return
         into.delete([each for _, each, text, _ in rows if text is None])

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from filelock import FileLock
-from sqlalchemy import URL, Engine, create_engine
+from sqlalchemy import URL, Connection, Engine, create_engine
 from sqlalchemy.exc import SQLAlchemyError
 
 from w2vcore.embeddings.folder import sync
@@ -48,6 +48,16 @@ class Store:
         except (OSError, SQLAlchemyError, ImportError) as error:
             raise BadSetup(f"cannot open the data folder {root} or its database: {error}") from None
         return store
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """Sees the records as they were at its first query, whatever is written meanwhile."""
+        with self.engine.connect() as db:
+            if self.engine.dialect.name == "sqlite":
+                db.exec_driver_sql("BEGIN")  # its driver begins only before a write
+            else:
+                db.execution_options(isolation_level="REPEATABLE READ")
+            yield db
 
     def setup_lock(self) -> FileLock:
         """Held while making tables, since the API and the worker start at the same time."""

@@ -53,6 +53,7 @@ collections = Table(
     Column("model", String, nullable=False),
     Column("weighting", String, nullable=False),
     Column("documents", BigInteger, nullable=False),
+    Column("fields", JSON, nullable=False),
     Column("change", BigInteger, nullable=False),  # the last one's number
     Column("snapshot", String, nullable=False),  # a derived folder
     Column("snapshot_change", BigInteger, nullable=False),

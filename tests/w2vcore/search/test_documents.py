@@ -75,10 +75,10 @@ CHANGES = st.dictionaries(IDS, st.integers(0, len(LISTS)), max_size=9) | st.list
 @settings(max_examples=40)
 @given(changes=st.lists(CHANGES, max_size=10), save_at=st.integers(0, 10))
 def test_a_collection_equals_a_dict_searched_by_brute_force(tmp_path_factory, changes, save_at):
-    texts, held, collection = [*LISTS, ["yak"]], {}, MODEL.collection()
+    texts, held, collection = [*LISTS, ["yak"]], {}, MODEL.collection("mean")
     for step, change in enumerate(changes):
         if isinstance(change, list):
-            collection.delete(change)
+            collection.delete(iter(change))
             held = {key: n for key, n in held.items() if key not in change}
         else:
             fields = {key: {"n": n} | ({"odd": True} if n % 2 else {}) for key, n in change.items()}
@@ -87,7 +87,7 @@ def test_a_collection_equals_a_dict_searched_by_brute_force(tmp_path_factory, ch
             held = {key: n for key, n in (held | change).items() if n < len(LISTS)}
         if step == save_at:
             collection.save(folder := tmp_path_factory.mktemp("snapshot"))
-            (collection := MODEL.collection()).load(folder)
+            (collection := MODEL.collection("mean")).load(folder)
         assert len(collection) == len(held)
         scores = MODEL.text_similarities(["w1 w2"], LISTS)[0]
         found = collection.search("w1 w2", 20, where={"n": {"gt": 9}})

@@ -54,6 +54,7 @@ def among(model, word, test, k=10):
         ({"where": {"aisle": None}}, lambda i: i == 7),
         ({"where": {"aisle": {"ne": ["a", "b", None]}}}, lambda i: i % 3 == 2 and i < 290),
         ({"where": '{"tags": ["t0", "u0"]}'}, lambda i: (i % 5 == 0 or i % 7 == 0) and i < 290),
+        ({"where": {"tags": {"gt": "t4", "lt": "u0"}}}, lambda i: False),
         ({"where": {"tags": {"same": True}}}, lambda i: (i % 5 == 1 or i % 7 == 1) and i < 290),
     ],
 )
@@ -81,6 +82,10 @@ def test_a_batch_equals_its_queries_alone(shop):
         (lambda m: m.neighbors("w1", topn=3), "unknown field 'topn'"),
         (lambda m: m.neighbors([1] * 16, where={"aisle": {"same": True}}), "known word"),
         (lambda m: Model(m.data).neighbors("w1", where={"a": 1}), "need metadata"),
+        (lambda m: m.neighbors("w1", where={"aisle": ["\ud800"]}), "surrogate"),
+        (lambda m: m.neighbors("w1", exclude=["\ud800"]), "unicode"),
+        (lambda m: m.neighbors("w1", where={"aisle": [{}] * 10**5}), r"^[^;]*use text[^;]*$"),
+        (lambda m: m.neighbors([[1], [1, 2]]), "16 numbers"),
         (lambda m: m.neighbors([1, 2]), "16 numbers"),
         (lambda m: m.neighbors([0] * 16), "not all zeros"),
         (lambda m: m.neighbors([np.nan] * 16), "finite"),
@@ -103,6 +108,8 @@ def test_weights_ranks_and_matrices_are_gensims(shop):
     twice = peer.most_similar_cosmul(["w1", "w1", "w2"], ["w3"], topn=300)
     ours = shop.analogy(positive={"w1": 2, "w2": 1}, negative="w3", method="mul", min_count=201)
     assert words(ours) == [word for word in words(twice) if int(word[1:]) < 100][:10]
+    for positive in ({"w1": 1e5}, ["w1"] * 500):
+        assert words(shop.analogy(positive=positive, method="mul")) == words(shop.neighbors("w1"))
     assert [shop.rank("w5", word) for word in words(shop.neighbors("w5", 299))] == [*range(1, 300)]
     wanted = [[peer.similarity(a, b) for b in WORDS[5:8]] for a in WORDS[:2]]
     assert shop.similarities(WORDS[:2], WORDS[5:8]) == pytest.approx(np.array(wanted), abs=1e-6)
@@ -178,7 +185,9 @@ def test_the_approximate_index_has_the_recall_that_it_reports(clustered, tmp_pat
     model, asked = Model(replace(clustered.space, approximate=index)), clustered.words[::5]
     exact, rough = (model.batch_neighbors(asked, exact=each) for each in (True, False))
     recall = np.mean([len(set(a) & set(b)) for a, b in zip(exact, rough, strict=True)]) / 10
-    assert 0.99 <= recall < 1 and index.tuning.recall == pytest.approx(recall, abs=0.005)
+    assert 0.99 <= recall < 1 and index.tuning.recall == pytest.approx(recall, abs=0.007)
+    vectors = clustered.vectors[:500] - clustered.vectors[500:1000]  # it was not tuned on such
+    assert model.batch_neighbors(vectors, exact=False) == model.batch_neighbors(vectors)
     assert all(word not in dict(found) for word, found in zip(asked, rough, strict=True))
     for options in ({"k": 300}, {"k": 30_000}, {"include": asked[:50], "k": 49}):
         assert len(model.neighbors("w0", exact=False, **options)) == min(

@@ -133,9 +133,9 @@ def renamed(corpus):
 @pytest.mark.parametrize("freeze", [False, True])
 @pytest.mark.parametrize("params", [{}, {"subwords": True}, {"loss": "hierarchical"}], ids=str)
 def test_going_on_from_a_base(params, freeze, tmp_path):
-    w2vcore.train(CORPUS, **params).save(tmp_path)
+    w2vcore.train(CORPUS, threads=1, **params).save(tmp_path)
     old = w2vcore.load(tmp_path)
-    new = w2vcore.train(renamed(topics_corpus(seed=1)), base=tmp_path, freeze=freeze)
+    new = w2vcore.train(renamed(topics_corpus(seed=1)), base=tmp_path, freeze=freeze, threads=1)
     assert set(new.words) == {*old.words, "novel"} and new.manifest.base == old.manifest.id
     assert new.counts.tolist() == sorted(new.counts, reverse=True)
     assert new.counts[new.row("w4")] == old.counts[old.row("w4")]

@@ -10,26 +10,34 @@ import pytest
 
 from tests.harness import needs
 from w2vcore.params import MAX_CUDA_DIM
-from w2vcore.training.step import targets_per_update
 
 needs("numba_cuda")
 
 from numba import boolean, cuda, float32, float64, int32, int64, uint32, uint64  # noqa: E402
 
 from w2vcore.training.cuda import draw, positions  # noqa: E402
+from w2vcore.training.device import kernel_for  # noqa: E402
 
 FLOATS, IDS, PAIRS, TABLE = float32[::1], int32[::1], int32[:, ::1], uint32[:, ::1]
 COUNTED = IDS, int64, TABLE, uint64, PAIRS, PAIRS
 
 
 def check(kernel, signature, cc, folder):
-    # Device functions are compiled for the current device, and there may be none.
-    device = SimpleNamespace(compute_capability=cc)
-    with patch("numba.cuda.dispatcher.get_current_device", return_value=device):
-        ptx, _ = cuda.compile_ptx(kernel.py_func, signature, fastmath=True, cc=cc)
+    # As for a launch, with link-time optimisation, but for a device that need not be there.
+    device = SimpleNamespace(compute_capability=cc, id=0)
+    with (
+        patch("numba.cuda.dispatcher.get_current_device", return_value=device),
+        patch(
+            "numba.cuda.cudadrv.devices.get_context", return_value=SimpleNamespace(device=device)
+        ),
+        patch("numba.cuda.dispatcher._Kernel.bind"),
+    ):
+        fresh = cuda.jit(fastmath=True)(kernel.py_func)
+        ptx = fresh.compile(signature)._codelibrary.get_lto_ptx().rstrip("\0")
+    (target,) = re.findall(rf"\.target (sm_{cc[0]}{cc[1]}a?)", ptx)
     (folder / "kernel.ptx").write_text(ptx)
     (ptxas,) = [file.locate() for file in files("nvidia-cuda-nvcc-cu12") if file.name == "ptxas"]
-    command = [ptxas, "-v", f"-arch=sm_{cc[0]}{cc[1]}", "kernel.ptx", "-o", "kernel.cubin"]
+    command = [ptxas, "-v", f"-arch={target}", "kernel.ptx", "-o", "kernel.cubin"]
     report = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stderr
     spilt = re.findall(r"(\d+) bytes (?:stack frame|spill stores|spill loads)", report)
     assert spilt and set(spilt) == {"0"}, report
@@ -40,8 +48,7 @@ def check(kernel, signature, cc, folder):
 @pytest.mark.parametrize("cbow", [False, True])
 @pytest.mark.parametrize(("stride", "across"), [(112, 6), (304, 6), (MAX_CUDA_DIM, 24)])
 def test_the_training_kernels_spill_nothing(tmp_path, cc, cbow, stride, across):
-    compiled = positions.cbow if cbow else positions.skipgram
-    kernel = compiled(stride, across, targets_per_update(across, cbow))
+    kernel = kernel_for(stride, across, cbow)
     signature = *[FLOATS] * 4, IDS, PAIRS, IDS, IDS, float32, float64[::1]
     ptx = check(kernel, signature, cc, tmp_path)
     # A double would slip in silently, and most GPUs are 32 times slower at those.

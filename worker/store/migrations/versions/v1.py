@@ -30,7 +30,9 @@ def upgrade() -> None:
         "collections",
         Column("name", String, primary_key=True),
         *_required(id=String, model=String, weighting=String, snapshot=String, created_at=Double),
-        *_required(documents=BigInteger, change=BigInteger, snapshot_change=BigInteger),
+        *_required(
+            documents=BigInteger, change=BigInteger, snapshot_change=BigInteger, fields=JSON
+        ),
     )
     op.create_table(
         "documents",
