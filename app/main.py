@@ -7,10 +7,12 @@ from fastapi import FastAPI
 from app import openapi, problems
 from app.guard import Guard
 from app.routes import (
+    analysis,
     collections,
     corpora,
     documents,
     embeddings,
+    evaluation,
     health,
     jobs,
     metadata,
@@ -41,8 +43,10 @@ def create_app(service: Service) -> FastAPI:
         metadata,
         vectors,
         synonyms,
-        models,
         corpora,
+        evaluation,
+        analysis,
+        models,
         health,
     ):
         app.include_router(module.router)

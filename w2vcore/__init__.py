@@ -1,9 +1,10 @@
-"""Train word vectors and query them. This namespace is the whole public API."""
+"""Train word vectors and query them. The public API is this, `evaluation` and `analysis`."""
 
 from w2vcore import errors
 from w2vcore.errors import UnknownWord, W2VError
+from w2vcore.fitting import sweep, train
 from w2vcore.formats.params import ExportParams, ImportParams
-from w2vcore.model import Model, import_vectors, load, train
+from w2vcore.model import Model, import_vectors, load
 from w2vcore.params import TrainParams
 from w2vcore.progress import Progress
 from w2vcore.search.centroid import Centroid
@@ -24,5 +25,6 @@ __all__ = [
     "errors",
     "import_vectors",
     "load",
+    "sweep",
     "train",
 ]

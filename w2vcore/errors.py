@@ -37,6 +37,10 @@ class UnreadableReview(W2VError):
     code = "unreadable_review"
 
 
+class UnreadableBenchmark(W2VError):
+    code = "unreadable_benchmark"
+
+
 class EmptyCorpus(W2VError):
     code = "empty_corpus"
 

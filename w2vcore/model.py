@@ -2,7 +2,6 @@
 
 import math
 import os
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -12,13 +11,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from w2vcore.arrays import Doubles, Floats, Longs
-from w2vcore.corpus import Corpus
 from w2vcore.embeddings import folder
 from w2vcore.embeddings.data import Embeddings
 from w2vcore.embeddings.manifest import Manifest
 from w2vcore.formats import GivenMarks
 from w2vcore.formats.params import ExportFormat, ExportParams, ImportParams
-from w2vcore.params import AnalogyMethod, Ranking, TrainParams
+from w2vcore.params import AnalogyMethod, Ranking
 from w2vcore.progress import Listener, ignore
 from w2vcore.search import codes, contexts, queries
 from w2vcore.search.centroid import Centroid, Text
@@ -256,30 +254,3 @@ def load(path: str | os.PathLike[str]) -> Model:
     data = folder.read(Path(path))
     index = Index(data.vectors, codes.Codes(*folder.mapped(Path(path), codes.FILES)))
     return Model(Space(data, index))
-
-
-def train(
-    corpus: Corpus,
-    *,
-    base: Model | str | os.PathLike[str] | None = None,
-    progress: Listener = ignore,
-    **params: Any,
-) -> Model:
-    """Train on a file, folder or glob, a list of them, or an iterable of token lists (read once).
-
-    `params` are those of `TrainParams`. `base` is a model, or its folder, to go on from; it is not
-    changed. `progress` is called often; raise in it to stop.
-    """
-    # Imported here, so that a process which only serves loads none of training.
-    from w2vcore.corpus.inputs import Given
-    from w2vcore.training.trainer import fit
-
-    old = (
-        None if base is None else base.data if isinstance(base, Model) else folder.read(Path(base))
-    )
-    given = Given.of(corpus)
-    names = [file.name for file in given.files]
-    checked = TrainParams.settle(params, old.manifest.params if old else None, names)
-    with tempfile.TemporaryDirectory(prefix="w2v-") as scratch:
-        encoded = given.encode(checked, Path(scratch), progress)
-        return Model(fit(encoded, checked, old, Path(scratch), progress))

@@ -63,7 +63,7 @@ class PhraseParams(Checked):
         return self
 
 
-def _switch(value: Any) -> Any:
+def switch(value: Any) -> Any:
     """`true` stands for the default settings, and `false` for none. Forms send JSON as text."""
     if isinstance(value, str):
         try:
@@ -136,12 +136,20 @@ class TrainParams(ReadParams):
         0.5, ge=0, le=1, description="For svd: the power of the singular values in word vectors."
     )
     subwords: Annotated[
-        SubwordParams | None, BeforeValidator(_switch, json_schema_input_type=SubwordParams | bool)
+        SubwordParams | None, BeforeValidator(switch, json_schema_input_type=SubwordParams | bool)
     ] = Field(None, description="Learn character n-grams too, so that unseen words get vectors.")
     phrases: Annotated[
-        PhraseParams | None, BeforeValidator(_switch, json_schema_input_type=PhraseParams | bool)
+        PhraseParams | None, BeforeValidator(switch, json_schema_input_type=PhraseParams | bool)
     ] = Field(None, description="Join words that belong together, as air_canada.")
     freeze: bool = Field(False, description="With base: its words keep their vectors exactly.")
+    holdout: float | None = Field(
+        None,
+        gt=0,
+        le=0.5,
+        description="Keep this share of the lines, or of each sequence's newest events, out of"
+        " training, and score the model on it.",
+    )
+    holdout_k: int = Field(10, ge=1, le=100, description="A hit is among this many neighbours.")
     seed: int = Field(1, ge=0, lt=2**63, description="Seeds every random choice.")
     deterministic: bool = Field(
         False, description="The same vectors for the same seed and threads, on one machine."
@@ -176,8 +184,10 @@ class TrainParams(ReadParams):
             rule_out("dynamic_window drop_rare", "window=all ignores distances")
         if self.input in ("pairs", "conllu"):
             rule_out("window dynamic_window drop_rare phrases", f"input={self.input} has no lines")
-            rule_out("boundary group_by", f"input={self.input} has no lines")
+            rule_out("boundary group_by holdout", f"input={self.input} has no lines")
             rule_out("add_contexts", f"with input={self.input}, contexts are not words")
+        if not self.holdout:
+            rule_out("holdout_k", "it needs holdout")
         if self.algorithm != "glove":
             rule_out("x_max", "it is for algorithm=glove")
         if self.algorithm != "svd":

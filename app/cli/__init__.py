@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from app.cli import query, serve, table, train, vectors
+from app.cli import analyse, evaluate, query, serve, table, train, vectors
 from app.cli.output import complain
 from w2vcore.errors import W2VError
 
@@ -31,6 +31,17 @@ for command in (
     table.table,
     query.contexts,
     query.blank,
+    evaluate.evaluate,
+    evaluate.sweep,
+    evaluate.report,
+    analyse.plot,
+    analyse.weat,
+    analyse.axis,
+    analyse.probe,
+    analyse.opposites,
+    analyse.retrofit,
+    analyse.movement,
+    analyse.clusters,
 ):
     cli.command()(command)
 cli.command("import")(vectors.import_vectors)

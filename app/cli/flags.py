@@ -1,7 +1,8 @@
 """A flag for each training parameter. Settings within one are flags too: `--subwords-min-n`."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Any, get_args
 
 import typer
@@ -25,10 +26,22 @@ def _settings_of(field: FieldInfo) -> dict[str, FieldInfo]:
 def _flag(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:
     kind: Any = bool if _settings_of(field) else _TYPED_AS.get(name, field.annotation)
     shown = isinstance(field.default, int | float | str) and str(field.default).lower()
-    # None where it is not given, since a base model's values then hold.
-    option = typer.Option(None, help=field.description, show_default=shown, rich_help_panel=panel)
+    return optional(name, kind, field.description, panel, shown)
+
+
+def optional(
+    name: str, kind: Any, help: str | None, panel: str, shown: Any = False
+) -> inspect.Parameter:
+    """None where it is not given, since a base model's values then hold."""
+    option = typer.Option(None, help=help, show_default=shown, rich_help_panel=panel)
     keyword = inspect.Parameter.KEYWORD_ONLY
     return inspect.Parameter(name, keyword, annotation=kind | None, default=option)
+
+
+def extend(command: Callable[..., None], *added: Iterable[inspect.Parameter]) -> None:
+    """Shows typer these flags in place of the command's `**given`."""
+    *fixed, _ = inspect.signature(command).parameters.values()
+    command.__signature__ = inspect.Signature([*fixed, *chain(*added)])  # type: ignore[attr-defined]
 
 
 def declare() -> Iterator[inspect.Parameter]:

@@ -2,11 +2,13 @@
 
 import shlex
 from collections.abc import Sequence
+from pathlib import Path
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from w2vcore import Model
+from w2vcore.errors import Conflict, StorageFailed
 
 out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
@@ -18,6 +20,21 @@ def printable(text: str) -> str:
 
 def complain(kind: str, detail: str) -> None:
     err.print(f"{kind}: {printable(detail)}", style="red" if kind == "error" else "yellow")
+
+
+def check_new(path: Path) -> None:
+    if path.exists():
+        raise Conflict(f"{path} already exists; choose a new name with --out")
+
+
+def write_new(path: Path, data: bytes, quiet: bool = False) -> None:
+    try:
+        with path.open("xb") as file:
+            file.write(data)
+    except OSError as error:
+        raise StorageFailed(f"cannot write {path}: {error.strerror}") from None
+    if not quiet:
+        out.print(f"Wrote {printable(str(path))}")
 
 
 def progress_bars(console: Console) -> Progress:

@@ -1,6 +1,5 @@
 """`w2v train`."""
 
-import inspect
 import time
 from pathlib import Path
 from typing import Annotated, Any
@@ -49,6 +48,12 @@ def train(
     manifest, used = model.manifest, model.manifest.params
     for warning in manifest.warnings:
         output.complain("warning", warning)
+    if (held := manifest.holdout) and held.hit_rate is not None:
+        output.out.print(
+            f"Held out: hit rate {held.hit_rate:.3f} at {held.k}, and loss {held.loss:.2f}; by"
+            f" popularity, {held.popular_hit_rate:.3f} and {held.popular_loss:.2f}. Covers"
+            f" {held.coverage:.0%} of {held.pairs:,} pairs"
+        )
     chosen = [
         f"{name} {used[name]:g}" for name in ("min_count", "sample", "epochs") if name in used
     ]
@@ -66,5 +71,4 @@ def _command(name: str, folder: Path, *words: str) -> list[str]:
     return [name, *["--"] * any(each.startswith("-") for each in arguments), *arguments]
 
 
-*_fixed, _ = inspect.signature(train).parameters.values()
-train.__signature__ = inspect.Signature([*_fixed, *flags.declare()])  # type: ignore[attr-defined]
+flags.extend(train, flags.declare())

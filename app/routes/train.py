@@ -15,7 +15,7 @@ from w2vcore.checked import refuse_unknown
 from w2vcore.corpus import pairs
 from w2vcore.corpus.reader import check
 from w2vcore.errors import EmptyCorpus, InvalidParameter
-from worker.store import corpora
+from worker.store import benchmarks, corpora
 from worker.store.jobs import Job
 from worker.store.models import DEFAULT
 
@@ -44,6 +44,10 @@ def _submit(service: Service, body: Body) -> tuple[Job, bool]:
         raise InvalidParameter(
             f"give exactly one of file, {', '.join(ways)}; got {' and '.join(sent) or 'none'}"
         )
+    if asked.promote_if:
+        if not asked.promote:
+            raise InvalidParameter("promote_if makes no sense here: promote is false")
+        benchmarks.find(service.store, asked.promote_if.benchmarks)
     names = [name for name, _ in body.files] or [asked.path or ""]
     if asked.corpus is not None:
         stored = corpora.get(service.store, asked.corpus)
@@ -61,6 +65,7 @@ def _submit(service: Service, body: Body) -> tuple[Job, bool]:
         params=values,
         base=base and base.model,
         promote=asked.promote,
+        promote_if=asked.promote_if and asked.promote_if.model_dump(),
         path=asked.path,
     )
     return job, asked.wait

@@ -3,13 +3,14 @@
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from app.schemas import example
 from w2vcore.checked import Checked
 from w2vcore.corpus.preview import Preview
 from w2vcore.embeddings.manifest import Manifest
-from w2vcore.params import Input, TokenizerName, TrainParams
+from w2vcore.evaluation.ranking import Conditions
+from w2vcore.params import Input, TokenizerName, TrainParams, switch
 from w2vcore.reading import ReadParams
 from worker.store.corpora import Corpus
 from worker.store.jobs import Job, Status
@@ -61,6 +62,11 @@ class TrainFields(Checked):
         None, description="The model to train the next version of. Unset: base's, or `default`."
     )
     promote: bool = Field(True, description="Make the new version current.")
+    promote_if: Annotated[
+        Conditions | None, BeforeValidator(switch, json_schema_input_type=Conditions | bool)
+    ] = Field(
+        None, description="Only if it scores no worse than the current one, on a like corpus."
+    )
     wait: bool = Field(False, description="Answer when the job has ended.")
 
 

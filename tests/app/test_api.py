@@ -228,8 +228,11 @@ def test_the_openapi_examples_work_when_pasted_into_a_new_server(tmp_path):
                 }
                 url = path.format(id=ids.get(path.split("/")[1]), **values)
                 for body in example_bodies(document, operation):
+                    if "corpus" in body.get("json", {}):
+                        body["json"]["corpus"] = ids["corpora"]
                     response = server.request(method, url, params=query, **body)
                     assert response.is_success, (method, url, response.text)
+                    assert '"failed"' not in response.text or path == "/jobs", response.text
                     if location := response.headers.get("location"):
                         _, resource, made = location.split("/")
                         if resource != "jobs" or path == "/neighbors/table":  # it has a result

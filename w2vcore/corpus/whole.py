@@ -1,5 +1,6 @@
 """Files that are read whole, such as metadata and benchmarks, with a corpus's readers."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,14 @@ if TYPE_CHECKING:
     from w2vcore.corpus.tables.table import Table
 
 MAX_BYTES = 1 << 30  # unpacked
+
+
+def read_texts(file: TextFile, encoding: str | None) -> Iterator[tuple[str, str]]:
+    """The name and the text of the file, or of each in a folder or an archive."""
+    with closing(
+        Reader([file], TrainParams(encoding=encoding), Report(), max_unpacked=MAX_BYTES)
+    ) as reader:
+        yield from reader.texts()
 
 
 def read_table(file: TextFile, **reading: Any) -> tuple["Table", list[list[Any]]]:

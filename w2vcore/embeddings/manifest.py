@@ -28,6 +28,21 @@ class SourceFacts(BaseModel):
     id: str | None = Field(None, description="The id that a model folder had where it came from.")
 
 
+class HoldoutFacts(BaseModel):
+    """About pairs of a token and the next, from text that was kept out of training."""
+
+    pairs: int
+    coverage: float = Field(
+        description="The share whose two words the model has, and is scored on."
+    )
+    k: int
+    hit_rate: float | None = Field(None, description="The next is among the token's k nearest.")
+    predicted_hit_rate: float | None = Field(None, description="It is among the k likeliest.")
+    popular_hit_rate: float | None = Field(None, description="It is among the k most frequent.")
+    loss: float | None = Field(None, description="-log of the chance that the model gives it.")
+    popular_loss: float | None = Field(None, description="-log of its share of the corpus.")
+
+
 class FileFacts(BaseModel):
     bytes: int
     sha256: str
@@ -46,6 +61,13 @@ class Manifest(BaseModel):
     base: str | None = Field(None, description="The id of the model that it went on from.")
     source: SourceFacts | None = Field(None, description="What it was imported from.")
     loss: list[float] = Field(description="Each epoch's mean loss per prediction.")
+    holdout: HoldoutFacts | None = None
     seconds: dict[str, float]
     warnings: list[str]
     files: dict[str, FileFacts] = {}
+
+    def derived(self, params: dict[str, Any], warnings: list[str]) -> "Manifest":
+        """For a model that is made from this one without training."""
+        kept = self.model_dump(exclude={"id", "created_at", "files", "holdout"})
+        changes = {"base": self.id, "params": self.params | params, "warnings": warnings}
+        return Manifest.model_validate(kept | changes)

@@ -17,7 +17,7 @@ _MOST_WORDS, _MOST_TOKENS = 20, 200  # on each side of a blank: known ones, and 
 
 def around(data: Embeddings, word: str, k: int, by: Ranking) -> list[Neighbor]:
     contexts, term = _contexts(data), term_of(data, word)
-    return _ranked(data, contexts, _log_chances(contexts, _input(data, term)), k, by, set())
+    return _ranked(data, contexts, log_chances(contexts, _input(data, term)), k, by, set())
 
 
 def in_blank(data: Embeddings, text: str, k: int, by: Ranking) -> list[Neighbor]:
@@ -40,9 +40,9 @@ def in_blank(data: Embeddings, text: str, k: int, by: Ranking) -> list[Neighbor]
         raise InvalidParameter("the model knows none of the words around the blank")
     inputs = np.array([_input(data, term) for term in near])
     if params["algorithm"] == "cbow":
-        logs = _log_chances(contexts, inputs.mean(axis=0))
+        logs = log_chances(contexts, inputs.mean(axis=0))
     else:
-        lifts = sum(_log_chances(contexts, each) - contexts.prior for each in inputs)
+        lifts = sum(log_chances(contexts, each) - contexts.prior for each in inputs)
         logs = _normalised(contexts.prior + lifts)
     return _ranked(data, contexts, logs, k, by, {term.row for term in near if term.row is not None})
 
@@ -57,7 +57,7 @@ def _input(data: Embeddings, term: Term) -> Floats:
     return term.vector * term.norm if term.row is None else data.inputs([term.row]).ravel()
 
 
-def _log_chances(contexts: Contexts, hidden: Floats) -> Floats:
+def log_chances(contexts: Contexts, hidden: Floats) -> Floats:
     """log P(context | hidden), for every context."""
     dots = contexts.matrix @ hidden
     if contexts.tree is None:

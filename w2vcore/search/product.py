@@ -9,9 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from w2vcore import gpu
 from w2vcore.arrays import Floats
-from w2vcore.errors import GpuFailed
 from w2vcore.search.hits import Ask, Hits, rounding
 
 Search = Callable[[Ask], Hits]
@@ -36,17 +34,3 @@ def by_product(vectors: Floats, xp: Any = np, most_scores: int = 1 << 22) -> Sea
 
     most = max(most_scores // len(vectors), 1)
     return lambda ask: Hits.joined(list(map(search, ask.parts(most))))
-
-
-@gpu.guarded()
-def on_gpu(vectors: Floats) -> Search:
-    """Copies the vectors to the device, and tries one small batch against the CPU."""
-    if cause := gpu.missing():
-        raise GpuFailed(f"backend=cuda cannot run: {cause}")
-    import cupy
-
-    search = gpu.guarded()(by_product(vectors, cupy, 1 << 28))
-    trial = Ask.of(vectors[:: len(vectors) // 8 + 1], 10, [], len(vectors))
-    if not np.array_equal(search(trial).rows, by_product(vectors)(trial).rows):
-        raise GpuFailed("the GPU found other neighbours than the CPU did")
-    return search

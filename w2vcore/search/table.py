@@ -9,21 +9,18 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv, parquet
 
-from w2vcore import gpu
 from w2vcore.arrays import Longs
 from w2vcore.embeddings.folder import check_free, sync
-from w2vcore.errors import Conflict, GpuFailed, InvalidParameter, StorageFailed
+from w2vcore.errors import Conflict, InvalidParameter, StorageFailed
 from w2vcore.progress import Listener, Progress
-from w2vcore.search import product
+from w2vcore.search.bulk import Bulk
 from w2vcore.search.hits import Ask, Hits
-from w2vcore.search.index import threads
 from w2vcore.search.lookup import find_row
 from w2vcore.search.params import Filter, TableParams
 from w2vcore.search.space import Space
 from w2vcore.text.cells import as_cell
 
 _WORDS, _LINES = 1 << 14, 1 << 21  # at most, at a time
-_GPU_FROM = 2e12  # multiply-adds for each core: about 7 s, which repays starting a GPU
 _SCHEMA = pa.schema(
     {"word": pa.string(), "rank": pa.int32(), "neighbor": pa.string(), "score": pa.float32()}
 )
@@ -83,25 +80,16 @@ def _search(
             replace(space, approximate=index),
             index.tuning.recall if index else None,
         )
-    gains = params.exact and len(rows) * vectors.size / threads()[1] >= _GPU_FROM
-    if params.backend == "cuda" or (params.backend == "auto" and gains and not gpu.missing()):
-        written.backend = "cuda"
-    on_gpu = None
+    bulk = Bulk(space.index, params.backend, len(rows) * params.exact, written.warnings)
+    search = bulk if params.exact else space.searcher(exact=False)
     for start in range(0, len(rows), step):
         listener(Progress("searching", start / len(rows)))
         some = rows[start : start + step]
-        asked = Ask.for_rows(vectors, some, params.k), some.tolist(), params
-        if written.backend == "cuda":
-            try:
-                on_gpu = on_gpu or product.on_gpu(vectors)
-                yield some, space.nearest(*asked, on_gpu)
-                continue
-            except GpuFailed as error:
-                if params.backend == "cuda":
-                    raise
-                written.backend = "cpu"
-                written.warnings.append(f"searched on the CPU, because {error.detail}")
-        yield some, space.nearest(*asked, space.searcher(params.exact))
+        yield (
+            some,
+            space.nearest(Ask.for_rows(vectors, some, params.k), some.tolist(), params, search),
+        )
+        written.backend = "cuda" if bulk.on_gpu else "cpu"
 
 
 def _unknown(space: Space, params: TableParams) -> list[str]:

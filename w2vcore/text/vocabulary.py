@@ -52,9 +52,13 @@ class OwnCaseFirst(Tokenizer):
 
 def trace(words: list[bytes], counts: Longs) -> Hashes:
     """What a vocabulary keeps of dropped words."""
-    prints = np.fromiter(map(_fingerprint, words), np.uint64, len(words))
+    prints = fingerprints(words)
     order = np.argsort(prints, kind="stable")
     return np.stack([prints[order], counts[order].astype(np.uint64)])
+
+
+def fingerprints(words: list[bytes]) -> Hashes:
+    return np.fromiter(map(_fingerprint, words), np.uint64, len(words))
 
 
 def _fingerprint(word: bytes) -> int:

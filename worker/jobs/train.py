@@ -1,11 +1,13 @@
 """The training job."""
 
 import w2vcore
-from w2vcore import Model, TrainParams
+from w2vcore import Model, TrainParams, fitting
+from w2vcore.corpus.holdout import Held
 from w2vcore.corpus.inputs import Given
-from w2vcore.training.trainer import fit
+from w2vcore.errors import NoModel, W2VError
+from w2vcore.evaluation.ranking import Conditions, objections, scores_of
 from worker.jobs.work import Work
-from worker.store import corpora, ids
+from worker.store import benchmarks, corpora, ids
 
 
 def run(work: Work) -> None:
@@ -20,7 +22,27 @@ def run(work: Work) -> None:
         given = Given([corpora.file_under(work.settings.corpus_root, names[0])], (), limit)
         (folder := work.scratch / "encoded").mkdir()
         encoded = given.encode(params, folder, work.tell)
-    work.publish(Model(fit(encoded, params, base, work.scratch, work.tell)))
+    encoded, held = fitting.split(encoded, params, work.scratch)
+    model = fitting.fit(encoded, held, params, base, work.scratch, work.tell)
+    against = [] if job.promote_if is None else _objections(work, model, held)
+    work.report["warnings"] = [f"not promoted: {each}" for each in against]
+    work.publish(model, promote=not against)
+
+
+def _objections(work: Work, model: Model, held: Held | None) -> list[str]:
+    conditions = Conditions.parse(work.job.promote_if or {})
+    try:
+        version, current = work.open(work.job.name)
+    except NoModel:
+        return []
+    try:
+        tests = benchmarks.find(work.store, conditions.benchmarks)
+        scores = scores_of([model, current], tests, held)
+    except W2VError as error:  # the training is not to be lost for that
+        return [error.detail]
+    new, old = ([score.model_dump(mode="json") for score in each] for each in scores)
+    work.report["result"] = {"scores": new, "current": version.model, "current_scores": old}
+    return objections(model, current, scores, conditions)
 
 
 def warm_up() -> None:

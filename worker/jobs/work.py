@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
 from sqlalchemy import Connection
 
 import w2vcore
 from w2vcore import Model, Progress
 from worker.settings import Settings
-from worker.store import jobs, models
+from worker.store import findings, jobs, models
 from worker.store.database import Store
 from worker.store.jobs import Job
 from worker.store.models import Version
@@ -47,11 +48,18 @@ class Work:
                 self.report[name] = getattr(progress, name)
         self.send(self.report)
 
-    def publish(self, model: Model) -> None:
-        """End the job with the next version of its name."""
+    def found(self, version: Version, result: BaseModel) -> None:
+        """End the job with an analysis, which is kept with the version too."""
+        result = result.model_copy(update={"model": version.model})
+        with self.succeeding(**result.model_dump(mode="json")) as db:
+            findings.keep(db, version, self.job.kind, self.job.params, result)
+
+    def publish(self, model: Model, promote: bool = True) -> None:
+        """End the job with the next version of its name. Promotion needs the job's wish too."""
         self.tell(Progress("saving", 0))
         model.save(self.store.model_folder(self.job.held.folder))
-        models.publish(self.store, self.job, model.manifest, self.report)
+        job = self.job.model_copy(update={"promote": self.job.promote and promote})
+        models.publish(self.store, job, model.manifest, self.report)
 
     @contextmanager
     def succeeding(self, **result: Any) -> Iterator[Connection]:

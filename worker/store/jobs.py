@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection, RowMapping, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
+from w2vcore.embeddings.manifest import HoldoutFacts
 from w2vcore.errors import Conflict, JobCrashed, NotFound
 from w2vcore.progress import Stage
 from worker.store import presence
@@ -25,9 +26,13 @@ Queue = Literal["training", "gpu", "short"]
 MAX_LOST = 3
 
 # Each kind has a module of its name in `worker/jobs`. These ones end in a new model version.
-PUBLISHING = ("train", "import")
+PUBLISHING = ("train", "import", "retrofit")
 
 _NO_GPU = "this job needs a GPU, and no worker with one is running; start one, or use backend=auto"
+
+_CHILD = jobs.alias("child")
+_AWAITING = select(_CHILD.c.parent).where(_CHILD.c.ended_at.is_(None), _CHILD.c.parent.is_not(None))
+_READY = (jobs.c.status == "queued") & jobs.c.id.not_in(_AWAITING)
 
 
 class Job(BaseModel):
@@ -41,10 +46,13 @@ class Job(BaseModel):
     params: dict[str, Any] = Field(description="As given; once it has succeeded, as used.")
     base: str | None = Field(None, description="The version that it goes on from.")
     promote: bool = False
+    promote_if: dict[str, Any] | None = None
+    parent: str | None = Field(None, description="The sweep that it is a point of.")
     stage: Stage | None = None
     progress: float = Field(0, description="From 0 to 1.")
     epoch: int = 0
     loss: list[float] = Field([], description="Each finished epoch's mean loss per prediction.")
+    holdout: HoldoutFacts | None = Field(None, description="With `holdout`: its scores.")
     words_per_second: float | None = None
     eta_seconds: float | None = None
     model: str | None = Field(
@@ -95,20 +103,63 @@ def submit(
     queue: Queue = "training",
 ) -> Job:
     """`request` has fields of `Job`. One whose `params` ask for CUDA waits for a GPU worker."""
-    with suppress(IntegrityError), store.engine.begin() as db:
-        db.execute(insert(names).values(name=name, last_version=0, chosen_at=0))
+    _reserve(store, name)
     with store.engine.begin() as db:
         added = add(db, name, corpus, request, kind, queue)
     return _job(store, added)
 
 
+def submit_sweep(
+    store: Store, name: str, corpus: str, params: dict[str, Any], points: list[dict[str, Any]]
+) -> Job:
+    """A training for each point, and the job that ranks them once they have all ended."""
+    _reserve(store, name)
+    with store.engine.begin() as db:
+        sweep = add(db, name, corpus, {"params": params}, "sweep", "training")
+        for number, point in enumerate(points):
+            add(
+                db,
+                name,
+                corpus,
+                {"params": point, "point": number},
+                "train",
+                "training",
+                sweep["id"],
+            )
+    return _job(store, sweep)
+
+
+def children(store: Store, job: str) -> list[Job]:
+    with store.engine.connect() as db:
+        rows = db.execute(select(jobs).where(jobs.c.parent == job)).mappings().all()
+    return [_job(store, row) for row in sorted(rows, key=lambda row: row["request"]["point"])]
+
+
+def _reserve(store: Store, name: str) -> None:
+    with suppress(IntegrityError), store.engine.begin() as db:
+        db.execute(insert(names).values(name=name, last_version=0, chosen_at=0))
+
+
 def add(
-    db: Connection, name: str, corpus: str | None, request: dict[str, Any], kind: str, queue: Queue
+    db: Connection,
+    name: str,
+    corpus: str | None,
+    request: dict[str, Any],
+    kind: str,
+    queue: Queue,
+    parent: str | None = None,
 ) -> RowMapping:
     queue = "gpu" if request["params"].get("backend") == "cuda" else queue
     row = {"kind": kind, "queue": queue, "name": name, "corpus": corpus, "request": request}
     fresh = insert(jobs).values(
-        id=new_id(), status="queued", attempt=0, lost=0, report={}, created_at=time.time(), **row
+        id=new_id(),
+        status="queued",
+        attempt=0,
+        lost=0,
+        report={},
+        parent=parent,
+        created_at=time.time(),
+        **row,
     )
     return db.execute(fresh.returning(jobs)).mappings().one()
 
@@ -148,7 +199,9 @@ def ended_after(store: Store, moment: float) -> list[Job]:
 
 def cancel(store: Store, job: str) -> Job:
     """A job that has ended stays as it is. A running one stops at its worker's next write."""
-    unfinished = update(jobs).where(jobs.c.id == job, jobs.c.ended_at.is_(None))
+    unfinished = update(jobs).where(
+        (jobs.c.id == job) | (jobs.c.parent == job), jobs.c.ended_at.is_(None)
+    )
     with store.engine.begin() as db:
         db.execute(unfinished.values(status="cancelled", ended_at=time.time()))
     return get(store, job)
@@ -156,7 +209,7 @@ def cancel(store: Store, job: str) -> Job:
 
 def waiting_queues(store: Store) -> list[Queue]:
     with store.engine.connect() as db:
-        return list(db.scalars(select(jobs.c.queue).where(jobs.c.status == "queued").distinct()))
+        return list(db.scalars(select(jobs.c.queue).where(_READY).distinct()))
 
 
 def result_file(store: Store, job: str) -> Path:
@@ -170,7 +223,7 @@ def result_file(store: Store, job: str) -> Path:
 
 def claim(store: Store, queues: Collection[str] = ("training",)) -> Job | None:
     """Take the oldest job in these queues, if there is one."""
-    queued = (jobs.c.status == "queued") & jobs.c.queue.in_(queues)
+    queued = _READY & jobs.c.queue.in_(queues)
     oldest = select(jobs.c.id).where(queued).order_by(jobs.c.created_at).limit(1)
     now = time.time()
     take = (

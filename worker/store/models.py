@@ -16,7 +16,7 @@ from w2vcore.search.records import Records
 from worker.store import jobs, schema
 from worker.store.database import Store, deriving, new_id
 from worker.store.jobs import Job
-from worker.store.schema import collections, names, versions
+from worker.store.schema import collections, findings, names, versions
 
 DEFAULT, DEMO = "default", "demo"
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
@@ -127,10 +127,11 @@ def publish(store: Store, job: Job, manifest: Manifest, report: dict[str, Any]) 
             asked = job.created_at.timestamp()
             promotion = named.where(names.c.chosen_at <= asked)
             db.execute(promotion.values(current=number, chosen_at=asked))
-        if manifest.words * manifest.dim >= _INDEXED_FROM:
+        if manifest.words * manifest.dim >= _INDEXED_FROM and not job.parent:
             request = {"params": {}, "model": f"{job.name}@{number}"}
             jobs.add(db, job.name, None, request, "index", "short")
-        used = manifest.model_dump(include={"params", "loss", "warnings"})
+        used = manifest.model_dump(include={"params", "loss", "holdout"})
+        used["warnings"] = manifest.warnings + report.get("warnings", [])
         result = report | used | {"progress": 1, "model": f"{job.name}@{number}"}
         return attempt.write(db, status="succeeded", report=result, ended_at=time.time())
 
@@ -197,6 +198,7 @@ def remove(store: Store, model: str) -> None:
             doomed.returning(*versions.c["version", "folder", "approximate"])
         ).all()
         _release(db, [f"{name}@{each.version}" for each in folders])
+        db.execute(delete(findings).where(findings.c.folder.in_([each.folder for each in folders])))
         left = db.scalars(select(versions.c.version).where(own)).all()
         current = db.scalar(select(names.c.current).where(names.c.name == name))
         for job in jobs.newest(store, "queued", "running", limit=10_000) if folders else ():

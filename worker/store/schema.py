@@ -35,6 +35,7 @@ jobs = Table(
     Column("status", String, nullable=False, index=True),
     Column("name", String, nullable=False),
     Column("corpus", String),
+    Column("parent", String, index=True),  # a job that is not run until this one has ended
     Column("request", JSON, nullable=False),
     Column("report", JSON, nullable=False),  # progress, then the result or the error
     Column("attempt", Integer, nullable=False),  # fences a worker's writes
@@ -69,6 +70,27 @@ documents = Table(
     Column("text", String),  # null once it is deleted
     Column("metadata", JSON, nullable=False),
     Index("ix_documents_change", "collection", "change"),
+)
+
+benchmarks = Table(
+    "benchmarks",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("folder", String, nullable=False),  # a derived one
+    Column("format", JSON, nullable=False),
+    Column("files", JSON, nullable=False),
+    Column("created_at", Double, nullable=False),
+)
+
+findings = Table(
+    "findings",
+    metadata,
+    Column("folder", String, primary_key=True),  # the version's
+    Column("kind", String, primary_key=True),
+    Column("key", String, primary_key=True),  # a hash of `asked`
+    Column("asked", JSON, nullable=False),
+    Column("result", JSON, nullable=False),
+    Column("created_at", Double, nullable=False),
 )
 
 gpu_workers = Table(

@@ -10,7 +10,7 @@ from pyarrow import parquet
 
 from tests.harness import SIMULATED, keyed, model_of, on_gpu
 from w2vcore import Model, errors, gpu
-from w2vcore.search import table
+from w2vcore.search import bulk, table
 from w2vcore.search.approximate import Approximate
 from w2vcore.search.records import Records
 
@@ -161,7 +161,7 @@ def test_words_stay_text_in_a_csv(tmp_path):
 
 
 def test_a_table_leaves_a_gpu_that_fails_unless_it_was_asked_for(shop, tmp_path, monkeypatch):
-    monkeypatch.setattr(table, "_GPU_FROM", 0)
+    monkeypatch.setattr(bulk, "_GPU_FROM", 0)
     monkeypatch.setattr(gpu, "missing", lambda: None)
     monkeypatch.setitem(sys.modules, "cupy", None)
     written = shop.write_neighbors(tmp_path / "a.csv")

@@ -142,7 +142,8 @@ def test_going_on_from_a_base(params, freeze, tmp_path):
     assert {topic(word) for word, _ in new.neighbors("novel", k=5)} == {1}
     assert topic(new.contexts("novel", by="lift")[1].word.replace("novel", "w1")) == 1
     same = new.vectors[[new.row(word) for word in old.words]]
-    assert np.einsum("ij,ij->i", same, old.vectors).min() > 0.8
+    cosines = np.einsum("ij,ij->i", same, old.vectors)
+    assert cosines.mean() > 0.85 and cosines.min() > 0.7
     assert np.array_equal(same, old.vectors) == freeze
     if freeze and params.get("subwords"):
         assert new.vector("w111") == pytest.approx(old.vector("w111"), abs=1e-6)

@@ -22,9 +22,10 @@ def upgrade() -> None:
         *_required(kind=String, status=String, name=String, request=JSON, report=JSON),
         *_required(queue=String, attempt=Integer, lost=Integer, created_at=Double),
         Column("corpus", String),
+        Column("parent", String),
         *(Column(name, Double) for name in ("started_at", "heard_at", "ended_at")),
     )
-    for column in ("status", "created_at", "ended_at"):
+    for column in ("status", "parent", "created_at", "ended_at"):
         op.create_index(f"ix_jobs_{column}", "jobs", [column])
     op.create_table(
         "collections",
@@ -42,6 +43,16 @@ def upgrade() -> None:
         Column("text", String),
     )
     op.create_index("ix_documents_change", "documents", ["collection", "change"])
+    op.create_table(
+        "benchmarks",
+        Column("name", String, primary_key=True),
+        *_required(folder=String, format=JSON, files=JSON, created_at=Double),
+    )
+    op.create_table(
+        "findings",
+        *(Column(name, String, primary_key=True) for name in ("folder", "kind", "key")),
+        *_required(asked=JSON, result=JSON, created_at=Double),
+    )
     op.create_table("gpu_workers", Column("id", String, primary_key=True), *_required(until=Double))
     op.create_table(
         "names",

@@ -1,0 +1,151 @@
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import HTMLResponse
+from pydantic import BaseModel
+
+from app import openapi
+from app.routes.jobs import ACCEPTED, accepted
+from app.routes.models import ModelPath
+from app.schemas import studies
+from app.service import Service, ServiceDep
+from w2vcore import analysis
+from w2vcore.analysis import results
+from w2vcore.analysis.page import POLICY
+from w2vcore.evaluation import Score
+from worker.store import findings, models
+from worker.store.jobs import Job
+
+R = TypeVar("R", bound=results.Result)
+
+router = APIRouter(prefix="/models/{model}", tags=["analysis"])
+
+_PLAIN = [openapi.NO_QUERY]
+_PICTURES = {"svg": "image/svg+xml", "png": "image/png"}
+_KEPT_PAIRS = 1000  # a longer list is not stored with its result
+
+
+@router.post("/weat", dependencies=_PLAIN)
+def weat(model: ModelPath, body: studies.WeatRequest, service: ServiceDep) -> results.Weat:
+    """The Word Embedding Association Test. A published test's file can be sent as it is."""
+    return _study(service, model, analysis.weat, body)
+
+
+@router.post("/axis", dependencies=_PLAIN)
+def axis(model: ModelPath, body: studies.AxisRequest, service: ServiceDep) -> results.Axis:
+    """Words placed on an axis, such as from he to she."""
+    return _study(service, model, analysis.axis, body)
+
+
+@router.post("/probe", dependencies=_PLAIN)
+def probe(model: ModelPath, body: studies.ProbeRequest, service: ServiceDep) -> results.Probe:
+    """An analogy's answers with the given words allowed, and without them."""
+    return _study(service, model, analysis.probe, body)
+
+
+@router.post("/opposites", dependencies=_PLAIN)
+def opposites(
+    model: ModelPath, body: studies.OppositesRequest, service: ServiceDep
+) -> results.Opposites:
+    """Where antonyms sit closer than synonyms."""
+    return _study(service, model, analysis.opposites, body)
+
+
+@router.post(
+    "/plot",
+    dependencies=_PLAIN,
+    response_model=results.Plot,
+    responses={200: {"content": {kind: {} for kind in _PICTURES.values()}}},
+)
+def plot(model: ModelPath, body: studies.PlotRequest, service: ServiceDep) -> Any:
+    """Words in two dimensions, or the loss curve: as coordinates, or as a picture."""
+    version, opened = service.open(model)
+    found = analysis.plot(opened, **body.model_dump(exclude={"format"}))
+    found.model = version.model
+    if body.format == "json":
+        return found
+    picture = analysis.draw(found, body.format)
+    return Response(picture, media_type=_PICTURES[body.format], headers=_headers(version.model))
+
+
+@router.get("/report", response_class=HTMLResponse)
+def report(
+    model: ModelPath, query: Annotated[studies.ReportQuery, Query()], service: ServiceDep
+) -> HTMLResponse:
+    """One page with the parameters, corpus, loss, pictures, and each benchmark's last score."""
+    version, opened = service.open(model)
+    kept = findings.of(service.store, version, "score")
+    last = {(each.asked["benchmark"], each.result["metric"]): each.result for each in kept}
+    page = analysis.report(
+        opened, version.model, [Score(**each) for each in last.values()], query.word
+    )
+    return HTMLResponse(page, headers=_headers(version.model))
+
+
+@router.post("/movement", dependencies=_PLAIN, **ACCEPTED)
+async def movement(
+    model: ModelPath,
+    body: studies.MovementRequest,
+    request: Request,
+    response: Response,
+    service: ServiceDep,
+) -> Job:
+    """Align this model with another, and list the words that moved most."""
+    job = await run_in_threadpool(_submit, service, model, "movement", body, "to", "twin")
+    return await accepted(service, job, body.wait, request, response)
+
+
+@router.post("/clusters", dependencies=_PLAIN, **ACCEPTED)
+async def clusters(
+    model: ModelPath,
+    body: studies.ClusterRequest,
+    request: Request,
+    response: Response,
+    service: ServiceDep,
+) -> Job:
+    """Cluster the words by k-means."""
+    job = await run_in_threadpool(_submit, service, model, "clusters", body)
+    return await accepted(service, job, body.wait, request, response)
+
+
+@router.post("/retrofit", dependencies=_PLAIN, **ACCEPTED)
+async def retrofit(
+    model: ModelPath,
+    body: studies.RetrofitRequest,
+    request: Request,
+    response: Response,
+    service: ServiceDep,
+) -> Job:
+    """A new version, with these synonyms pulled together and these antonyms pushed apart."""
+
+    def submit() -> Job:
+        base = models.resolve(service.store, model)
+        params = body.model_dump(mode="json", exclude={"wait", "name", "promote"})
+        asked = {"params": params, "base": base.model, "promote": body.promote}
+        return service.submit(body.name or base.name, None, "retrofit", "short", **asked)
+
+    return await accepted(service, await run_in_threadpool(submit), body.wait, request, response)
+
+
+def _study(service: Service, model: str, study: Callable[..., R], body: BaseModel) -> R:
+    (version, opened), asked = service.open(model), body.model_dump()
+    result = study(opened, **asked)
+    result.model = version.model
+    short = {n: v[:_KEPT_PAIRS] if isinstance(v, list) else v for n, v in asked.items()}
+    with service.store.engine.begin() as db:
+        findings.keep(db, version, study.__name__, short, result)
+    return result
+
+
+def _submit(service: Service, model: str, kind: str, body: BaseModel, *others: str) -> Job:
+    """`others` are fields that name models, which are pinned to their versions."""
+    version, params = models.resolve(service.store, model), body.model_dump(exclude={"wait"})
+    for name in others:
+        params[name] = params[name] and models.resolve(service.store, params[name]).model
+    return service.submit(version.name, None, kind, "short", params=params, model=version.model)
+
+
+def _headers(model: str) -> dict[str, str]:
+    return {"W2V-Model": model, "Content-Security-Policy": POLICY}

@@ -1,0 +1,26 @@
+"""What is in a model. Each function takes the fields of its class in `params.py` as keywords."""
+
+from w2vcore.analysis.alignment import align, movement
+from w2vcore.analysis.antonyms import opposites, retrofit
+from w2vcore.analysis.bias import axis, probe, weat
+from w2vcore.analysis.clustering import clusters
+from w2vcore.analysis.files import read_pairs, read_weat
+from w2vcore.analysis.page import report
+from w2vcore.analysis.pictures import draw
+from w2vcore.analysis.projection import plot
+
+__all__ = [
+    "align",
+    "axis",
+    "clusters",
+    "draw",
+    "movement",
+    "opposites",
+    "plot",
+    "probe",
+    "read_pairs",
+    "read_weat",
+    "report",
+    "retrofit",
+    "weat",
+]

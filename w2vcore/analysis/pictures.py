@@ -1,0 +1,106 @@
+"""Draws a plot as SVG or PNG."""
+
+import io
+import threading
+import warnings
+from typing import Any, Literal
+
+import numpy as np
+
+from w2vcore.analysis.results import Plot
+from w2vcore.errors import InvalidParameter
+
+Format = Literal["svg", "png"]
+
+_MOST_LABELS = 300
+_DOT = 3  # pixels from a point that no label may cover
+# Where a label is tried: in rings of this many pixels around its point, from the right round.
+_RINGS, _TURNS = (
+    (6, 22, 40, 60, 85),
+    np.exp(2j * np.pi * np.array([0, 6, 3, 9, 1, 5, 7, 11, 2, 4, 8, 10]) / 12),
+)
+_STYLE: Any = {
+    "svg.fonttype": "none",  # words stay text, in the reader's own fonts
+    "svg.hashsalt": "w2v",
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+_drawing = threading.Lock()  # matplotlib's settings are global
+
+
+def draw(plot: Plot, format: Format = "svg") -> bytes:
+    import matplotlib
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+
+    if format not in ("svg", "png"):
+        raise InvalidParameter(f"a picture is svg or png, not {format!r}")
+    with _drawing, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        figure = Figure((8, 3.6 if plot.loss else 6.4), dpi=130)
+        FigureCanvasAgg(figure)
+        (_curve if plot.loss else _words)(figure, plot)
+        figure.savefig(
+            out := io.BytesIO(), format=format, metadata={"Date": None} if format == "svg" else None
+        )
+    return out.getvalue()
+
+
+def _curve(figure: Any, plot: Plot) -> None:
+    axes = figure.add_axes(
+        (0.1, 0.14, 0.87, 0.76), xlabel="epoch", ylabel="mean loss per prediction"
+    )
+    axes.plot(range(1, len(plot.loss) + 1), plot.loss, marker="o" if len(plot.loss) < 40 else None)
+    axes.locator_params(axis="x", integer=True, min_n_ticks=1)
+    axes.set_title("Training loss", loc="left")
+    axes.grid(alpha=0.25)
+
+
+def _words(figure: Any, plot: Plot) -> None:
+    axes = figure.add_axes((0.02, 0.07, 0.96, 0.87))
+    axes.set_axis_off()
+    places = {point.word: (point.x, point.y) for point in plot.points}
+    colours = [f"C{(point.group or 0) % 10}" for point in plot.points]
+    axes.scatter(*zip(*places.values(), strict=True), s=16 if len(places) < 300 else 4, c=colours)
+    axes.margins(0.1)
+    axes.set_aspect("equal", "datalim")  # or distances and angles would lie
+    axes.apply_aspect()
+    for start, end in plot.arrows:
+        style = {"arrowstyle": "->", "color": "C1", "shrinkA": 4, "shrinkB": 4, "linewidth": 1.2}
+        axes.annotate("", places[end], places[start], arrowprops=style)
+    hidden = len(places) - _label(axes, places)
+    name = "PCA" if plot.method == "pca" else "t-SNE"
+    axes.set_title(
+        f"{name} of {len(places):,} words" + f" ({hidden:,} unlabelled)" * bool(hidden), loc="left"
+    )
+    kept = f"{plot.variance:.0%} of their variance, and {plot.neighbors_kept:.0%}"
+    caption = f"This picture keeps {kept} of each word's {plot.k} nearest among them."
+    figure.text(0.02, 0.025, caption, color="0.35")
+
+
+def _label(axes: Any, places: dict[str, tuple[float, float]]) -> int:
+    """Each label goes where it covers nothing, or is left out. Returns how many were placed."""
+    renderer, to_data = axes.figure.canvas.get_renderer(), axes.transData.inverted().transform
+    dots = axes.transData.transform(list(places.values()))[:_MOST_LABELS]
+    taken = np.hstack([dots - _DOT, dots + _DOT])  # boxes, as their two corners
+    ways = np.column_stack([_TURNS.real, _TURNS.imag])
+    for word, dot in zip(places, dots, strict=False):
+        shown = "".join(c if c.isprintable() else "\N{REPLACEMENT CHARACTER}" for c in word[:40])
+        label = axes.text(*places[word], shown, ha="center", va="center")
+        half = label.get_window_extent(renderer).size / 2 + 1
+        ends = np.concatenate([dot + ring * ways for ring in _RINGS])
+        middles = ends + np.tile(half * (2 * ways).clip(-1, 1), (len(_RINGS), 1))
+        low, high = middles - half, middles + half
+        covers = ((low[:, None] < taken[:, 2:]) & (high[:, None] > taken[:, :2])).all(axis=2)
+        free = ~covers.any(axis=1) & ((low >= axes.bbox.min) & (high <= axes.bbox.max)).all(axis=1)
+        if not free.any():
+            label.remove()
+            continue
+        label.set_position(to_data(middles[best := int(free.argmax())]))
+        taken = np.vstack([taken, [*low[best], *high[best]]])
+        if best >= len(ways):
+            line = to_data([dot, ends[best]]).T
+            axes.plot(*line, color="0.75", linewidth=0.5, zorder=0, scalex=False, scaley=False)
+    return len(taken) - len(dots)

@@ -1,0 +1,80 @@
+"""Words in two dimensions, with how much of the truth that keeps."""
+
+from typing import Any
+
+import numpy as np
+
+from w2vcore.analysis.known import rows_of
+from w2vcore.analysis.params import PlotParams
+from w2vcore.analysis.results import Plot, Point
+from w2vcore.arrays import Doubles
+from w2vcore.errors import InvalidParameter
+from w2vcore.model import Model
+
+_NEAREST = 5
+
+
+def plot(model: Model, **params: Any) -> Plot:
+    """The coordinates. `draw` makes a picture of them."""
+    asked, dropped, words = PlotParams.parse(params), list[str](), model.data.vocabulary.words
+    if asked.method == "loss":
+        if not model.manifest.loss:
+            raise InvalidParameter("this model has no loss curve: it was not trained in epochs")
+        return Plot(method="loss", loss=model.manifest.loss)
+    chosen = [*asked.words, *(word for pair in asked.arrows for word in pair)]
+    start = min(len(words) // 10, 200)  # the very commonest words mean little on their own
+    rows = rows_of(
+        model, chosen or words[start : start + 60 // (1 + asked.neighbors) + 1][:60], dropped
+    )
+    groups = {row: i if asked.neighbors else None for i, row in enumerate(rows)}
+    for i, row in enumerate(rows if asked.neighbors else ()):
+        for found in model.neighbors(words[row], asked.neighbors):
+            groups.setdefault(model.row(found.word), i)
+    vectors = model.vectors[list(groups)].astype(float)
+    if len(groups) < 3 or not np.ptp(vectors, axis=0).any():
+        lacking = f"; it lacks {', '.join(map(repr, dropped[:10]))}" * bool(dropped)
+        raise InvalidParameter(f"a picture needs three different words of the model{lacking}")
+    vectors -= vectors.mean(axis=0)
+    places = _pca(vectors) if asked.method == "pca" else _tsne(vectors, asked.seed)
+    places -= places.mean(axis=0)
+    explained = places @ np.linalg.lstsq(places, vectors)[0]
+    k = min(_NEAREST, (len(vectors) - 1) // 2)
+    true, shown = _nearest(vectors, k), _nearest(places, k)
+    known = [pair for pair in asked.arrows if all(word in model for word in pair)]
+    return Plot(
+        method=asked.method,
+        points=[
+            Point(word=words[row], x=x, y=y, group=group)
+            for (row, group), (x, y) in zip(groups.items(), places.tolist(), strict=True)
+        ],
+        arrows=[(words[model.row(a)], words[model.row(b)]) for a, b in known],
+        variance=(explained**2).sum() / (vectors**2).sum(),
+        neighbors_kept=(true[:, :, None] == shown[:, None]).sum() / true.size,
+        k=k,
+        dropped=dropped,
+    )
+
+
+def _pca(centered: Doubles) -> Doubles:
+    left, sizes, _ = np.linalg.svd(centered, full_matrices=False)
+    places = (left * sizes)[:, :2]
+    places *= np.where(places[0] > 0, -1, 1)  # a sign is arbitrary, so the first word settles it
+    return np.pad(places, ((0, 0), (0, 2 - places.shape[1])))
+
+
+def _tsne(centered: Doubles, seed: int) -> Doubles:
+    from sklearn.manifold import TSNE
+
+    start = _pca(centered)
+    tsne = TSNE(
+        perplexity=min(30, max(len(start) / 3, 1)),
+        init=start / start.std() * 1e-4,
+        random_state=seed,
+    )
+    return np.asarray(tsne.fit_transform(centered), float)
+
+
+def _nearest(places: Doubles, k: int) -> Any:
+    distances = (places**2).sum(axis=1) - 2 * places @ places.T
+    np.fill_diagonal(distances, np.inf)
+    return np.argpartition(distances, k - 1, axis=1)[:, :k]

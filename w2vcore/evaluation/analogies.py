@@ -1,0 +1,143 @@
+"""a is to b as c is to what? From Google's lists of questions, or BATS's lists of pairs."""
+
+from collections.abc import Iterator
+from itertools import chain, permutations
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from w2vcore.arrays import Floats, Longs, Mask
+from w2vcore.evaluation import lines
+from w2vcore.evaluation.params import Benchmark, Section
+from w2vcore.evaluation.task import Subject, accuracy
+from w2vcore.search.bulk import Bulk
+from w2vcore.search.hits import Ask
+
+MAX_QUESTIONS = 2_000_000
+
+_BATCH = 1 << 14
+_SCORES = 1 << 26  # held at a time by 3CosMul
+
+
+class Analogies:
+    def __init__(self, benchmark: Benchmark) -> None:
+        self._given: list[str] = []  # a, b and c of each question
+        self._answers: list[tuple[str, ...]] = []
+        self._sections: list[str] = []
+        for text in lines.read(lines.file_of(benchmark), benchmark.encoding):
+            if any(line.text.startswith(":") for line in text):
+                self._read_questions(text)
+            elif rows := lines.rows(text):
+                (self._read_pairs if len(rows[0][1]) < 4 else self._read_questions)(text)
+        if not self._answers:
+            raise lines.nothing_in(benchmark, "analogies")
+
+    def _read_questions(self, text: list[lines.Line]) -> None:
+        section = PurePath(text[0].file).stem
+        for line, cells in lines.rows(text):
+            if line.text.startswith(":"):
+                section = line.text.strip(": \t;,")
+            elif len(cells) != 4 or not all(cells):
+                raise line.fault("is not four words, nor a section's name after ': '")
+            else:
+                self._add(line, section, cells[:3], (cells[3],))
+
+    def _read_pairs(self, text: list[lines.Line]) -> None:
+        """Every pair is the example for every other. Any of its answers is right."""
+        pairs = []
+        for line, cells in lines.rows(text):
+            answers = tuple(filter(None, map(str.strip, cells[-1].split("/"))))
+            if len(cells) != 2 or not cells[0] or not answers:
+                raise line.fault("is not a word and its answer/answer, nor four words")
+            pairs.append((cells[0], answers))
+        section = PurePath(text[0].file).stem
+        for (a, bs), (c, ds) in permutations(pairs, 2):
+            self._add(text[0], section, [a, bs[0], c], ds)
+
+    def _add(
+        self, line: lines.Line, section: str, given: list[str], answers: tuple[str, ...]
+    ) -> None:
+        if len(self._answers) == MAX_QUESTIONS:
+            raise line.fault(f"is in a benchmark of over {MAX_QUESTIONS:,} questions, the limit")
+        self._given += given
+        self._answers.append(answers)
+        self._sections.append(section)
+
+    def covered(self, subject: Subject) -> Mask:
+        known = {each: subject.rows(list(each)).max() >= 0 for each in set(self._answers)}
+        given = (subject.rows(self._given).reshape(-1, 3) >= 0).all(axis=1)
+        return np.asarray(given & np.array([known[each] for each in self._answers]))
+
+    def score(self, subject: Subject, chosen: Mask) -> dict[str, Any]:
+        words, method = subject.model.data.vocabulary.words, subject.params.method
+        rows, warnings = subject.rows(self._given).reshape(-1, 3)[chosen], list[str]()
+        # No spelling of a given word is an answer.
+        same = {row: subject.spellings[subject.key(words[row])] for row in np.unique(rows).tolist()}
+        without = [{*same[a], *same[b], *same[c]} for a, b, c in rows.tolist()]
+        if method == "add":
+            best = _added(subject, rows, without, warnings)
+        else:
+            best = _multiplied(subject.model.vectors[: subject.size], rows, without)
+        wanted = {
+            each: {row for word in each for row in subject.spellings.get(subject.key(word), ())}
+            for each in set(self._answers)
+        }
+        right = np.zeros(len(chosen), np.bool_)
+        places = np.flatnonzero(chosen).tolist()
+        right[chosen] = [
+            row in wanted[self._answers[i]] for i, row in zip(places, best, strict=True)
+        ]
+        numbers = {name: i for i, name in enumerate(dict.fromkeys(self._sections))}
+        section = np.array([numbers[name] for name in self._sections])
+        counts = (np.bincount(section, each).tolist() for each in (None, chosen, right))
+        sections = [
+            Section(
+                name=name, score=hits / asked if asked else None, coverage=asked / size, items=asked
+            )
+            for name, size, asked, hits in zip(numbers, *counts, strict=True)
+        ]
+        metric = "accuracy, " + ("3CosAdd" if method == "add" else "3CosMul")
+        return {"metric": metric, "sections": sections, "warnings": warnings} | accuracy(
+            right[chosen]
+        )
+
+
+def _added(
+    subject: Subject, rows: Longs, without: list[set[int]], warnings: list[str]
+) -> list[int]:
+    index, size = subject.model.space.index, len(subject.model)
+    search = Bulk(index, subject.params.backend, len(rows), warnings)
+    allowed, best = np.arange(size) < subject.size if subject.size < size else None, []
+    for start in range(0, len(rows), _BATCH):
+        a, b, c = index.vectors[rows[start : start + _BATCH].T]
+        queries = b + c - a
+        queries /= np.maximum(np.linalg.norm(queries, axis=1, keepdims=True), 1e-30)
+        ask = Ask.of(queries, 1, without[start : start + _BATCH], size, allowed)
+        best += search(ask).rows[:, 0].tolist()
+    return best
+
+
+def _multiplied(vectors: Floats, rows: Longs, without: list[set[int]]) -> list[int]:
+    """Questions share their words, so each word's cosines are computed once for many."""
+    best, scores = [], np.empty(len(vectors), np.float32)
+    for part in _sharing(rows, max(_SCORES // len(vectors), 3)):
+        words, places = np.unique(rows[part], return_inverse=True)
+        near = (1 + vectors[words] @ vectors.T) / 2
+        far = 1 / (near + np.float32(1e-6))
+        for (a, b, c), given in zip(places.reshape(-1, 3).tolist(), without[part], strict=True):
+            np.multiply(near[b], near[c], out=scores)
+            scores *= far[a]
+            scores[list(given)] = -np.inf
+            best.append(int(scores.argmax()) if len(given) < len(scores) else -1)
+    return best
+
+
+def _sharing(rows: Longs, most: int) -> Iterator[slice]:
+    """Runs of questions with at most this many words between them."""
+    start, words = 0, set[int]()
+    for i, given in enumerate(chain(rows.tolist(), [None])):
+        words.update(given or ())
+        if i > start and (given is None or len(words) > most):
+            yield slice(start, i)
+            start, words = i, set(given or ())

@@ -1,0 +1,51 @@
+"""The one classifier that the downstream benchmarks use, on a model's vectors or random ones."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
+
+from w2vcore.arrays import Floats, Longs, Mask
+from w2vcore.errors import TooLarge
+from w2vcore.evaluation.task import Subject
+from w2vcore.search.bags import Bags
+
+_MOST_VALUES = 500_000_000
+
+
+def tested(given: int, total: int, seed: int) -> Mask:
+    """Which items are for testing: those after the first file's, or else a fifth."""
+    if given < total:
+        return np.arange(total) >= given
+    return np.random.default_rng(seed).permutation(total) < total // 5
+
+
+def vectors_of(subject: Subject, bags: Bags) -> tuple[Longs, list[Floats]]:
+    """Each token's row in two tables: the model's vectors, and random ones. Unknown ones are 0."""
+    rows, places = np.unique(bags.rows, return_inverse=True)
+    size, matrix = len(subject.model), subject.model.vectors
+    known = [matrix[rows[(rows >= 0) & (rows < size)]], bags.built[rows[rows >= size] - size]]
+    ours = np.concatenate([np.zeros(((rows < 0).sum(), matrix.shape[1]), np.float32), *known])
+    noise = np.random.default_rng(subject.params.seed).standard_normal(ours.shape, np.float32)
+    noise *= (rows >= 0)[:, None] / np.linalg.norm(noise, axis=1, keepdims=True)
+    return places[bags.tokens], [ours, noise]
+
+
+def check_size(items: int, features: int) -> None:
+    if items * features > _MOST_VALUES:
+        raise TooLarge(
+            f"at this dim, the classifier takes up to {_MOST_VALUES // features:,} items"
+        )
+
+
+def predict(features: Floats, labels: Any, train: Mask, test: Mask) -> Any:
+    scaler = StandardScaler(copy=False)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # both kinds of vector get the same
+        fitted = LogisticRegression(C=0.1, max_iter=200).fit(
+            scaler.fit_transform(features[train]), labels[train]
+        )
+    return fitted.predict(scaler.transform(features[test]))

@@ -1,0 +1,69 @@
+"""Sentiment, or any labels of texts, by logistic regression on their centroids."""
+
+import re
+from pathlib import Path, PurePath
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from w2vcore.arrays import Mask
+from w2vcore.evaluation import classifier, labelled, lines
+from w2vcore.evaluation.params import Benchmark
+from w2vcore.evaluation.task import Subject, accuracy
+from w2vcore.search.bags import bags_of
+
+_TABLES = {".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx"}
+_LABELLED = re.compile(r"(-?\d+|__label__\S+)(?:\s+(.*))?", re.S)
+
+
+class Sentiment:
+    def __init__(self, benchmark: Benchmark) -> None:
+        self._texts, self._labels = _read(benchmark, benchmark.file)
+        self._given = len(self._texts)
+        if not 2 <= (count := len(set(self._labels))) <= 1000:
+            raise lines.nothing_in(benchmark, f"texts with from 2 to 1,000 labels, but {count:,}")
+        if benchmark.test:
+            texts, labels = _read(benchmark, benchmark.test)
+            if not set(labels) & set(self._labels):
+                raise lines.nothing_in(benchmark, "label that its test file has")
+            self._texts += texts
+            self._labels += labels
+
+    def covered(self, subject: Subject) -> Mask:
+        return subject.model.centroids(self._texts).known
+
+    def score(self, subject: Subject, chosen: Mask) -> dict[str, Any]:
+        test, labels = (
+            classifier.tested(self._given, len(chosen), subject.params.seed),
+            np.array(self._labels),
+        )
+        train, test = chosen & ~test, chosen & test
+        if len(set(labels[train])) < 2 or not test.any():
+            return {"metric": "accuracy", "score": None}
+        classifier.check_size(len(chosen), subject.model.manifest.dim)
+        bags = bags_of(subject.model.data, self._texts)
+        rows, tables = classifier.vectors_of(subject, bags)
+        counts = sparse.csr_array((np.ones(len(rows), np.float32), rows, bags.starts))
+        results = []
+        for totals in (counts @ table for table in tables):
+            totals /= np.maximum(np.linalg.norm(totals, axis=1, keepdims=True), 1e-30)
+            results.append(
+                accuracy(classifier.predict(totals, labels, train, test) == labels[test])
+            )
+        facts = {"metric": "accuracy", "baseline": results[1]["score"], "items": int(test.sum())}
+        return results[0] | facts
+
+
+def _read(benchmark: Benchmark, path: Path) -> tuple[list[str], list[str]]:
+    file = lines.file_of(benchmark, path)
+    if benchmark.column or benchmark.label or _TABLES & set(PurePath(file.name.lower()).suffixes):
+        return labelled.from_table(file, benchmark)
+    texts, labels = [], []
+    for text in lines.read(file, benchmark.encoding):
+        for line in (line for line in text if line.text.strip() and line.text[0] != "#"):
+            if not (found := _LABELLED.fullmatch(line.text.strip())):
+                raise line.fault("does not start with a number or a __label__; or use a .csv")
+            labels.append(found[1])
+            texts.append(found[2] or "")
+    return texts, labels

@@ -1,0 +1,141 @@
+"""From a corpus to a model, or to a ranked table of them."""
+
+import itertools
+import math
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from w2vcore.corpus import Corpus
+from w2vcore.embeddings import folder
+from w2vcore.embeddings.data import Embeddings
+from w2vcore.errors import InvalidParameter, W2VError
+from w2vcore.model import Model, load
+from w2vcore.params import TrainParams
+from w2vcore.progress import Listener, ignore
+from w2vcore.reading import ReadParams
+
+# Functions import training and evaluation, so that a process which only serves loads neither.
+if TYPE_CHECKING:
+    from w2vcore.corpus.encoded import EncodedCorpus
+    from w2vcore.corpus.holdout import Held
+    from w2vcore.evaluation import Benchmark
+    from w2vcore.evaluation.ranking import Entry
+
+MAX_SWEEP = 200
+_FIXED = {*ReadParams.model_fields, "input", "tokenizer", "holdout", "holdout_k"}
+
+
+def train(
+    corpus: Corpus,
+    *,
+    base: Model | str | os.PathLike[str] | None = None,
+    progress: Listener = ignore,
+    **params: Any,
+) -> Model:
+    """Train on a file, folder or glob, a list of them, or an iterable of token lists (read once).
+
+    `params` are those of `TrainParams`. `base` is a model, or its folder, to go on from; it is not
+    changed. `progress` is called often; raise in it to stop.
+    """
+    from w2vcore.corpus.inputs import Given
+
+    old = (
+        None if base is None else base.data if isinstance(base, Model) else folder.read(Path(base))
+    )
+    given = Given.of(corpus)
+    names = [file.name for file in given.files]
+    checked = TrainParams.settle(params, old.manifest.params if old else None, names)
+    with tempfile.TemporaryDirectory(prefix="w2v-") as scratch:
+        encoded = given.encode(checked, Path(scratch), progress)
+        return fit(*split(encoded, checked, Path(scratch)), checked, old, Path(scratch), progress)
+
+
+def split(
+    corpus: "EncodedCorpus", params: TrainParams, scratch: Path
+) -> tuple["EncodedCorpus", "Held | None"]:
+    """What to train on, and what to test on."""
+    from w2vcore.corpus import holdout
+
+    return holdout.split(corpus, params, scratch / "kept") if params.holdout else (corpus, None)
+
+
+def fit(
+    corpus: "EncodedCorpus",
+    held: "Held | None",
+    params: TrainParams,
+    base: Embeddings | None,
+    scratch: Path,
+    progress: Listener,
+) -> Model:
+    from w2vcore.training import trainer
+
+    model = Model(trainer.fit(corpus, params, base, scratch, progress))
+    if held:
+        from w2vcore.evaluation import holdout
+
+        model.manifest.holdout = holdout.measure(model, held)
+    return model
+
+
+def points(
+    grid: Mapping[str, Sequence[Any]], params: Mapping[str, Any], names: Sequence[str], tested: bool
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """A sweep's shared parameters and its points, all checked. `tested`: it has benchmarks."""
+    for name, values in grid.items():
+        if name in _FIXED or params.get(name) is not None:
+            cause = "all points must read the corpus alike" if name in _FIXED else "it is fixed too"
+            raise InvalidParameter(f"the grid cannot vary {name}: {cause}")
+        if not isinstance(values, list | tuple | range) or not values:
+            raise InvalidParameter(f"the grid's {name[:100]} must be a list of values")
+    if not 2 <= (count := math.prod(map(len, grid.values()))) <= MAX_SWEEP:
+        raise InvalidParameter(f"a grid must have from 2 to {MAX_SWEEP} points, not {count:,}")
+    shared = {name: value for name, value in params.items() if value is not None}
+    if not tested:
+        shared.setdefault("holdout", 0.05)
+    if "all" in grid.get("window", ()) and "tokenizer" not in shared and names:
+        raise InvalidParameter("window=all changes the default tokenizer; set `tokenizer`")
+    found = [dict(zip(grid, each, strict=True)) for each in itertools.product(*grid.values())]
+    for point in found:
+        TrainParams.settle(shared | point, None, names)
+    return shared, found
+
+
+def sweep(
+    corpus: Corpus,
+    grid: Mapping[str, Sequence[Any]],
+    out: str | os.PathLike[str],
+    benchmarks: Sequence["Benchmark"] = (),
+    *,
+    progress: Listener = ignore,
+    **params: Any,
+) -> list["Entry"]:
+    """Train a model for each point of the grid, into numbered folders in `out`, and rank them.
+
+    The corpus is read once. With no benchmarks, `holdout` is 0.05 unless it is given.
+    """
+    from w2vcore.corpus.inputs import Given
+    from w2vcore.evaluation.benchmarks import read
+    from w2vcore.evaluation.ranking import Entry, ranked
+
+    given, entries, models = Given.of(corpus), [], []
+    names = [file.name for file in given.files]
+    shared, found = points(grid, params, names, bool(list(map(read, benchmarks))))
+    folder.check_free(Path(out))
+    with tempfile.TemporaryDirectory(prefix="w2v-") as scratch:
+        first = TrainParams.settle(shared | found[0], None, names)
+        ids, held = split(given.encode(first, Path(scratch), progress), first, Path(scratch))
+        for number, point in enumerate(found, 1):
+            checked, path = TrainParams.settle(shared | point, None, names), Path(out, str(number))
+            try:
+                with tempfile.TemporaryDirectory(dir=scratch) as own:
+                    model = fit(ids, held, checked, None, Path(own), progress)
+            except W2VError as error:
+                entries.append(Entry(params=point, error=error.detail))
+                continue
+            model.save(path)
+            models.append(load(path))
+            entries.append(Entry(params=point, model=str(path)))
+    return ranked(entries, models, benchmarks, held, progress)

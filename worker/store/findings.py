@@ -1,0 +1,60 @@
+"""Scores and analyses, kept beside the model version that they are about."""
+
+import hashlib
+import time
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, Field
+from pydantic_core import to_json, to_jsonable_python
+from sqlalchemy import Connection, delete, insert, select
+
+from w2vcore.evaluation.params import Score
+from worker.store.database import Store
+from worker.store.models import Version
+from worker.store.schema import findings, versions
+
+_MOST = 100  # of one kind for one version; the oldest go
+
+
+class Finding(BaseModel):
+    kind: str = Field(description="score, weat, axis, probe, opposites, movement or clusters.")
+    asked: dict[str, Any]
+    result: dict[str, Any]
+    created_at: datetime
+
+
+def keep(db: Connection, version: Version, kind: str, asked: Any, result: BaseModel) -> None:
+    """It replaces the answer to the same question."""
+    own = findings.c.folder == version.folder, findings.c.kind == kind
+    key = hashlib.sha256(to_json(asked)).hexdigest()
+    newest = (
+        select(findings.c.key).where(*own).order_by(findings.c.created_at.desc()).limit(_MOST - 1)
+    )
+    db.execute(
+        delete(findings).where(*own, (findings.c.key == key) | findings.c.key.not_in(newest))
+    )
+    if db.scalar(select(versions.c.folder).where(versions.c.folder == version.folder)):
+        row = {"folder": version.folder, "kind": kind, "key": key, "created_at": time.time()}
+        db.execute(
+            insert(findings).values(row | to_jsonable_python({"asked": asked, "result": result}))
+        )
+
+
+def keep_scores(
+    db: Connection, version: Version, names: Sequence[str], scores: Sequence[Score], **asked: Any
+) -> None:
+    """`names` are the benchmarks'; a score after those is of the held-out pairs."""
+    for name, score in zip([*names, None], scores, strict=False):
+        keep(db, version, "score", {"benchmark": name} | asked, score)
+
+
+def of(store: Store, version: Version, kind: str | None = None) -> list[Finding]:
+    """Oldest first."""
+    query = (
+        select(findings).where(findings.c.folder == version.folder).order_by(findings.c.created_at)
+    )
+    with store.engine.connect() as db:
+        rows = db.execute(query.where(findings.c.kind == kind) if kind else query).mappings()
+        return [Finding.model_validate(row) for row in rows]
