@@ -50,9 +50,10 @@ def train(
         output.complain("warning", warning)
     if (held := manifest.holdout) and held.hit_rate is not None:
         output.out.print(
-            f"Held out: hit rate {held.hit_rate:.3f} at {held.k}, and loss {held.loss:.2f}; by"
-            f" popularity, {held.popular_hit_rate:.3f} and {held.popular_loss:.2f}. Covers"
-            f" {held.coverage:.0%} of {held.pairs:,} pairs"
+            f"Held out ({held.coverage:.0%} of {held.pairs:,} pairs covered): loss {held.loss:.2f};"
+            f" hit rate at {held.k}, {held.hit_rate:.3f} by neighbours and"
+            f" {held.predicted_hit_rate:.3f} by prediction. Popularity gives"
+            f" {held.popular_loss:.2f} and {held.popular_hit_rate:.3f}"
         )
     chosen = [
         f"{name} {used[name]:g}" for name in ("min_count", "sample", "epochs") if name in used

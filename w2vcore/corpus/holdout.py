@@ -28,6 +28,7 @@ class Held:
     words: list[str]
     pairs: Longs  # places in `words`: a token and the next, in random order
     k: int
+    events: bool
 
 
 def split(corpus: EncodedCorpus, params: TrainParams, folder: Path) -> tuple[EncodedCorpus, Held]:
@@ -52,7 +53,7 @@ def split(corpus: EncodedCorpus, params: TrainParams, folder: Path) -> tuple[Enc
     same = numbered.number(text, nul_separated(text))
     used, places = np.unique(pairs, return_inverse=True)
     sample = Held(
-        [words[i].decode() for i in used.tolist()], places.reshape(-1, 2), params.holdout_k
+        [words[i].decode() for i in used.tolist()], places.reshape(-1, 2), params.holdout_k, events
     )
     return finish(folder, counts, same, numbered, corpus.summary, started), sample
 

@@ -39,6 +39,10 @@ class HoldoutFacts(BaseModel):
     hit_rate: float | None = Field(None, description="The next is among the token's k nearest.")
     predicted_hit_rate: float | None = Field(None, description="It is among the k likeliest.")
     popular_hit_rate: float | None = Field(None, description="It is among the k most frequent.")
+    matched_hit_rate: float | None = Field(
+        None,
+        description="It is among the k nearest of 100 next tokens, where chance gives k in 100.",
+    )
     loss: float | None = Field(None, description="-log of the chance that the model gives it.")
     popular_loss: float | None = Field(None, description="-log of its share of the corpus.")
 

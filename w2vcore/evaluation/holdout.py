@@ -7,6 +7,7 @@ import numpy as np
 
 from w2vcore.arrays import Longs, Mask
 from w2vcore.corpus.holdout import Held
+from w2vcore.embeddings.data import Contexts
 from w2vcore.embeddings.manifest import HoldoutFacts
 from w2vcore.evaluation.params import Score
 from w2vcore.evaluation.task import accuracy
@@ -15,44 +16,57 @@ from w2vcore.search.contexts import log_chances
 from w2vcore.search.hits import Ask
 from w2vcore.search.lookup import find_row
 
+_RIVALS, _MOST_OTHERS = 100, 20
 _LOSS_PAIRS = 2000  # each takes a softmax over the whole vocabulary
 
 
 def measure(model: Model, held: Held) -> HoldoutFacts:
     rows, k = _rows(model, held), held.k
-    covered = rows[(rows >= 0).all(axis=1)]
-    facts: dict[str, Any] = {"k": k, "pairs": len(rows), "coverage": len(covered) / len(rows)}
-    if len(covered):
-        facts |= {
-            "hit_rate": _hits(model, covered, k).mean(),
-            "popular_hit_rate": _popular(covered, k).mean(),
-        }
-    if len(covered) and (contexts := model.data.contexts):
-        some, logs, hits = covered[:_LOSS_PAIRS], [], []  # they are in random order
-        for a, b in some.tolist():
-            chances = log_chances(contexts, model.data.inputs([a])[0])
-            logs.append(chances[b])
-            hits.append(np.count_nonzero(chances >= chances[b]) - (chances[a] >= chances[b]) <= k)
-        facts |= {"loss": -np.mean(logs), "popular_loss": -contexts.prior[some[:, 1]].mean()}
-        facts["predicted_hit_rate"] = np.mean(hits)
+    pairs = rows[(rows >= 0).all(axis=1)]
+    facts: dict[str, Any] = {"k": k, "pairs": len(rows), "coverage": len(pairs) / len(rows)}
+    for name, hits in (
+        ("hit_rate", _hits),
+        ("popular_hit_rate", _popular),
+        ("matched_hit_rate", _matched),
+    ):
+        facts[name] = accuracy(hits(model, pairs, k))["score"]
+    if len(pairs) and model.data.contexts:
+        facts |= _predictions(model, model.data.contexts, pairs[:_LOSS_PAIRS], k)
     return HoldoutFacts.model_validate(facts)
 
 
 def compare(models: Sequence[Model], held: Held) -> list[Score]:
-    """Their hit rates on the pairs that all of them cover."""
+    """On the pairs that all of them cover.
+
+    Items are judged as they are served. In text that would favour a model whose neighbours are
+    merely frequent, so there the rivals are as frequent as the answer.
+    """
     rows, k = [_rows(model, held) for model in models], held.k
     chosen = np.logical_and.reduce([(each >= 0).all(axis=1) for each in rows])
-    facts = {"kind": "holdout", "file": "the corpus", "metric": f"hit rate at {k}"}
-    shares = {"coverage": chosen.mean(), "items": chosen.sum()}
-    return [
-        Score.model_validate(
-            facts
-            | shares
-            | accuracy(_hits(model, own[chosen], k))
-            | {"baseline": accuracy(_popular(own[chosen], k))["score"]}
+    facts = {"kind": "holdout", "file": "the corpus", "coverage": chosen.mean()}
+    facts["metric"] = f"{'' if held.events else 'matched '}hit rate at {k}"
+    scores = []
+    for model, own in zip(models, rows, strict=True):
+        hits = (_hits if held.events else _matched)(model, own[chosen], k)
+        chance = accuracy(_popular(model, own[chosen], k))["score"] if held.events else k / _RIVALS
+        scores.append(
+            Score.model_validate(facts | accuracy(hits) | {"items": len(hits), "baseline": chance})
         )
-        for model, own in zip(models, rows, strict=True)
-    ]
+    return scores
+
+
+def _predictions(model: Model, contexts: Contexts, pairs: Longs, k: int) -> dict[str, Any]:
+    data, params, logs, hits = model.data, model.manifest.params, [], []
+    others, usual = 0, np.zeros(model.manifest.dim, np.float32)
+    if params["algorithm"] == "cbow":  # it predicts from a mean, so average words fill the window
+        others = _MOST_OTHERS if params["window"] == "all" else min(params["window"], _MOST_OTHERS)
+        usual = (np.exp(contexts.prior) * data.norms) @ data.vectors
+    for a, b in pairs.tolist():
+        chances = log_chances(contexts, (data.inputs([a])[0] + others * usual) / (1 + others))
+        logs.append(chances[b])
+        hits.append(np.count_nonzero(chances >= chances[b]) - (chances[a] >= chances[b]) <= k)
+    losses = {"loss": -np.mean(logs), "popular_loss": -contexts.prior[pairs[:, 1]].mean()}
+    return losses | {"predicted_hit_rate": np.mean(hits)}
 
 
 def _rows(model: Model, held: Held) -> Longs:
@@ -67,6 +81,17 @@ def _hits(model: Model, pairs: Longs, k: int) -> Mask:
     return np.asarray((nearest[places] == pairs[:, 1:]).any(axis=1))
 
 
-def _popular(pairs: Longs, k: int) -> Mask:
+def _matched(model: Model, pairs: Longs, k: int) -> Mask:
+    """Is it among the first's k nearest, out of the second words of a hundred pairs?"""
+    hits = [np.empty(0, np.bool_)]
+    for group in pairs[: len(pairs) // _RIVALS * _RIVALS].reshape(-1, _RIVALS, 2):
+        a, b = group.T
+        scores = model.vectors[a] @ model.vectors[b].T
+        rivals = (b != a[:, None]) & (b != b[:, None])
+        hits.append(((scores >= scores.diagonal()[:, None]) & rivals).sum(axis=1) < k)
+    return np.concatenate(hits)
+
+
+def _popular(model: Model, pairs: Longs, k: int) -> Mask:
     """Is it among the k most frequent others?"""
     return np.asarray(pairs[:, 1] < k + (pairs[:, 0] < k))
