@@ -5,7 +5,7 @@ import threading
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from app.schemas import documents
+from app.schemas import collections as schemas
 from app.service import Service
 from w2vcore.errors import BadModel, InvalidParameter, NoModel
 from worker.store import collections, jobs, models
@@ -26,7 +26,7 @@ class _Shelf:
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
-def write(service: Service, name: str, given: list[documents.NewDocument]) -> documents.Written:
+def write(service: Service, name: str, given: list[schemas.NewDocument]) -> schemas.Written:
     seen: set[str] = set()
     for document in given:
         if document.id in seen:
@@ -40,10 +40,10 @@ def write(service: Service, name: str, given: list[documents.NewDocument]) -> do
         if not any(job.params["id"] == now.id for job in waiting):
             _submit(service, now, None, None)
     unknown = [each.id for each, known in zip(given, found.known, strict=True) if not known]
-    return documents.Written(model=before.model, written=len(given), unknown=unknown)
+    return schemas.Written(model=before.model, written=len(given), unknown=unknown)
 
 
-def embed(service: Service, name: str, asked: documents.Embedding) -> Job:
+def embed(service: Service, name: str, asked: schemas.Embedding) -> Job:
     found = collections.get(service.store, name)
     version = models.resolve(service.store, asked.model or found.model.partition("@")[0])
     return _submit(service, found, version.model, asked.weighting)
@@ -55,7 +55,7 @@ def _submit(service: Service, found: Collection, model: str | None, weighting: s
     return service.submit(name, None, "embed", "short", params=params, model=model)
 
 
-def search(service: Service, name: str, query: documents.DocumentQuery) -> documents.Matches:
+def search(service: Service, name: str, query: schemas.DocumentQuery) -> schemas.Matches:
     """The vectors and the texts are those of one moment, after the request came."""
     before = collections.get(service.store, name)
     try:
@@ -75,8 +75,8 @@ def search(service: Service, name: str, query: documents.DocumentQuery) -> docum
         if current:
             scores = dict(frozen.search(query.text, query.k, query.where))
             stored = collections.fetch(db, found, list(scores))
-            matches = [documents.Match(score=scores[each.id], **dict(each)) for each in stored]
-            return documents.Matches(model=found.model, documents=matches)
+            matches = [schemas.Match(score=scores[each.id], **dict(each)) for each in stored]
+            return schemas.Matches(model=found.model, documents=matches)
     return search(service, name, query)
 
 

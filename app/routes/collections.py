@@ -6,7 +6,7 @@ from pydantic import AfterValidator
 
 from app import openapi, shelves
 from app.routes.jobs import ACCEPTED, accepted
-from app.schemas import documents
+from app.schemas import collections as schemas
 from app.schemas.records import valid_name
 from app.service import ServiceDep
 from worker.store import collections, models
@@ -21,7 +21,7 @@ _PLAIN = [openapi.NO_QUERY]
 
 @router.put("/{collection}", dependencies=_PLAIN)
 def create_collection(
-    collection: Name, body: documents.NewCollection, service: ServiceDep
+    collection: Name, body: schemas.NewCollection, service: ServiceDep
 ) -> Collection:
     """A collection of documents, tied to the version that `model` names now. Safe to repeat."""
     version = models.resolve(service.store, body.model)
@@ -31,8 +31,8 @@ def create_collection(
 
 
 @router.get("", dependencies=_PLAIN)
-def list_collections(service: ServiceDep) -> documents.Collections:
-    return documents.Collections(collections=collections.everything(service.store))
+def list_collections(service: ServiceDep) -> schemas.Collections:
+    return schemas.Collections(collections=collections.everything(service.store))
 
 
 @router.get("/{collection}", dependencies=_PLAIN)
@@ -42,37 +42,37 @@ def get_collection(collection: Name, service: ServiceDep) -> Collection:
 
 @router.post("/{collection}/documents", dependencies=_PLAIN)
 def write_documents(
-    collection: Name, body: documents.NewDocuments, service: ServiceDep
-) -> documents.Written:
+    collection: Name, body: schemas.NewDocuments, service: ServiceDep
+) -> schemas.Written:
     """Add documents, or replace those that have these ids: all of them, or none."""
     return shelves.write(service, collection, body.documents)
 
 
 @router.get("/{collection}/documents")
 def list_documents(
-    collection: Name, page: Annotated[documents.DocumentPage, Query()], service: ServiceDep
-) -> documents.Documents:
+    collection: Name, page: Annotated[schemas.DocumentPage, Query()], service: ServiceDep
+) -> schemas.Documents:
     found = collections.get(service.store, collection)
     if page.id is None:
-        return documents.Documents(
+        return schemas.Documents(
             documents=collections.page(service.store, found, page.limit, page.offset)
         )
     with service.store.reading() as db:
-        return documents.Documents(documents=collections.fetch(db, found, page.id))
+        return schemas.Documents(documents=collections.fetch(db, found, page.id))
 
 
 @router.post("/{collection}/documents/delete", dependencies=_PLAIN)
 def delete_documents(
-    collection: Name, body: documents.DocumentIds, service: ServiceDep
-) -> documents.Deleted:
+    collection: Name, body: schemas.DocumentIds, service: ServiceDep
+) -> schemas.Deleted:
     """An id that is not there is no error."""
-    return documents.Deleted(deleted=collections.erase(service.store, collection, body.ids))
+    return schemas.Deleted(deleted=collections.erase(service.store, collection, body.ids))
 
 
 @router.post("/{collection}/search", dependencies=_PLAIN)
 def search_documents(
-    collection: Name, body: documents.DocumentQuery, service: ServiceDep
-) -> documents.Matches:
+    collection: Name, body: schemas.DocumentQuery, service: ServiceDep
+) -> schemas.Matches:
     """The documents whose centroids are nearest to the text's, exactly."""
     return shelves.search(service, collection, body)
 
@@ -80,7 +80,7 @@ def search_documents(
 @router.post("/{collection}/embed", dependencies=_PLAIN, **ACCEPTED)
 async def embed_documents(
     collection: Name,
-    body: documents.Embedding,
+    body: schemas.Embedding,
     request: Request,
     response: Response,
     service: ServiceDep,

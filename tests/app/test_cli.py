@@ -111,3 +111,14 @@ def test_filters_tables_and_the_smaller_questions(w2v, model, tmp_path):
     done = w2v("table", "m", "--out", "t.csv", "-k", "1", "--only", '{"include": ["w1"]}')
     line = (tmp_path / "t.csv").read_text().splitlines()[1]
     assert "1 lines" in done.stdout and line.startswith(f'"w1",1,"{model.neighbors("w1")[0].word}"')
+
+
+def test_a_word_query_imports_nothing_that_is_slow_to_load(model, tmp_path):
+    model.save(tmp_path)
+    env = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    done = subprocess.run(
+        [W2V, "neighbors", tmp_path, "w1"], env=env, capture_output=True, text=True
+    )
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    slow = {"numba", "faiss", "sqlalchemy", "fastapi", "scipy", "pyarrow", "duckdb", "matplotlib"}
+    assert done.returncode == 0 and "numpy" in imported and not imported & slow
