@@ -65,7 +65,14 @@ def test_the_services_train_the_demo_and_outlast_redis(tmp_path, redis_server, t
             until(lambda: server.get("/neighbors?word=dog").is_success, seconds=300)
         assert not healthy("worker")
         job = server.post("/train", json={"path": "a.txt"}).json()
-        assert job["status"] == "queued"
+        assert server.job_when(job, lambda now: now["ended_at"])["model"] == "default@1"
         with start("redis", *listen):
-            assert server.job_when(job, lambda now: now["ended_at"])["model"] == "default@1"
+            heard = (tmp_path / "worker.log").read_text().count("received")
+            # Once Redis is back, messages reach the worker again.
+            until(
+                lambda: (
+                    server.train(path="a.txt")
+                    and (tmp_path / "worker.log").read_text().count("received") > heard
+                )
+            )
     assert not (tmp_path / "data" / "broker.db").exists()

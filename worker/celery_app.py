@@ -34,7 +34,6 @@ def connect(store: Store, settings: Settings) -> Any:
         task_ignore_result=True,
         task_publish_retry=False,  # the sweeper does that
         worker_prefetch_multiplier=1,
-        worker_disable_prefetch=bool(url and url.startswith("redis")),
         worker_enable_remote_control=False,
     )
     if not url:
@@ -60,17 +59,16 @@ def work(store: Store, settings: Settings, queue: Queue, quiet: bool) -> None:
     """Be a Celery worker until SIGTERM or Ctrl-C, which put a running job back in the queue."""
     with_gpu = queue == "training" and not gpu.missing()
     queues: list[Queue] = [queue, "gpu"] if with_gpu else [queue]
-    runner = Runner(store, queues)
     app = connect(store, settings)
+    runner = Runner(store, queues)
 
-    def drain() -> None:
-        runner.drain()
+    def look() -> None:
+        runner.wake()
 
-    app.task(drain, name=_TASK, shared=False)
+    app.task(look, name=_TASK, shared=False)
     signals.worker_shutting_down.connect(lambda **_: runner.stopping.set(), weak=False)
     offer = presence.offering_gpu(store, settings.silence_seconds) if with_gpu else nullcontext()
     with closing(runner), offer:
-        # One at a time, since a training uses every core; and it has a process of its own.
         app.Worker(
             pool="solo",
             concurrency=1,

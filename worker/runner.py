@@ -20,6 +20,7 @@ from worker.store.jobs import Job, Queue
 log = logging.getLogger(__name__)
 
 _BEAT_SECONDS = 0.2
+_LOOK_SECONDS = 5  # between looks for jobs when no message comes
 
 
 class Runner:
@@ -28,9 +29,32 @@ class Runner:
     def __init__(self, store: Store, queues: Sequence[Queue]) -> None:
         self._store, self._queues = store, queues
         self._child = self._start_child()
-        self.stopping = threading.Event()
+        self.stopping, self._woken = threading.Event(), threading.Event()
+        # Not Celery's: a task that outlasts its connection to Redis can leave the consumer deaf.
+        self._thread = threading.Thread(target=self._work, name="runner")
+        self._thread.start()
 
-    def drain(self) -> None:
+    def wake(self) -> None:
+        self._woken.set()
+
+    def close(self) -> None:
+        """A running job goes back in the queue."""
+        self.stopping.set()
+        self.wake()
+        self._thread.join()
+
+    def _work(self) -> None:
+        while not self.stopping.is_set():
+            self._woken.clear()
+            try:
+                self._drain()
+            except Exception:
+                log.exception("cannot run the queued jobs")
+            if not self.stopping.is_set():
+                self._woken.wait(_LOOK_SECONDS)
+        self._end_child()
+
+    def _drain(self) -> None:
         """Run queued jobs, oldest first, until there is none."""
         while not self.stopping.is_set() and (job := jobs.claim(self._store, self._queues)):
             if self._child.poll() is not None:
@@ -39,13 +63,13 @@ class Runner:
                 self._run(job)
             finally:
                 # After an error here the job goes silent, and the sweeper takes it up.
-                self.close()
+                self._end_child()
                 jobs.clear_up(self._store, job.held)
             log.info("job %s: %s", job.id, jobs.get(self._store, job.id).status)
             if not self.stopping.is_set():
                 self._child = self._start_child()
 
-    def close(self) -> None:
+    def _end_child(self) -> None:
         self._child.kill()
         self._child.wait()
 

@@ -104,6 +104,8 @@ def sweep(
     if as_json:
         print(json.dumps({"table": [entry.model_dump(mode="json") for entry in table]}))
         return
+    for warning in dict.fromkeys(w for entry in table for s in entry.scores for w in s.warnings):
+        output.complain("warning", warning)
     show_table(
         {"rank": entry.rank, "model": entry.model, **entry.params, "seconds": entry.seconds}
         | {

@@ -14,7 +14,6 @@ from app.service import Service, ServiceDep
 from w2vcore import analysis
 from w2vcore.analysis import results
 from w2vcore.analysis.page import POLICY
-from w2vcore.evaluation import Score
 from worker.store import findings, models
 from worker.store.jobs import Job
 
@@ -76,10 +75,8 @@ def report(
 ) -> HTMLResponse:
     """One page with the parameters, corpus, loss, pictures, and each benchmark's last score."""
     version, opened = service.open(model)
-    kept = findings.of(service.store, version, "score")
-    last = {(each.asked["benchmark"], each.result["metric"]): each.result for each in kept}
     page = analysis.report(
-        opened, version.model, [Score(**each) for each in last.values()], query.word
+        opened, version.model, findings.scores(service.store, version), query.word
     )
     return HTMLResponse(page, headers=_headers(version.model))
 

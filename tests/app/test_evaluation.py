@@ -39,7 +39,8 @@ def test_scores_and_analyses_are_the_librarys_and_stay_with_their_version(api, m
     assert found == analysis.opposites(model, **lists).model_dump() | {"model": "judged@1"}
     kept = api.get("/models/judged/results").json()["results"]
     assert [each["kind"] for each in kept] == ["score", "opposites"] and kept[1]["result"] == found
-    assert f"{ours['score']:.3f}".rstrip("0") in api.get("/models/judged/report").text
+    assert f"{ours['score']:.3f}".rstrip("0") in (page := api.get("/models/judged/report").text)
+    assert "(against judged@2)" in page
     assert api.post("/models/judged/plot", json={"format": "png"}).content.startswith(b"\x89PNG")
     problem(api.post("/models/judged/evaluate", json={"benchmarks": ["x"]}), 404, "not_found")
 
@@ -62,6 +63,7 @@ def test_a_sweep_reads_once_ranks_and_promotes_nothing(api, text):
         api.post("/sweeps", json=asked | {"grid": {"dim": [5, 0]}}), 422, "invalid_parameter"
     )
     job = api.post("/sweeps", json=asked | {"grid": {"epochs": [9000, 9001]}}).json()
+    assert job["id"] in problem(api.delete("/benchmarks/topics"), 409, "conflict")
     api.post(f"/jobs/{job['id']}/cancel")
     points = [each for each in api.get("/jobs").json()["jobs"] if each["parent"] == job["id"]]
     assert [each["status"] for each in points] == ["cancelled"] * 2
@@ -79,7 +81,10 @@ def test_promotion_waits_for_a_version_that_is_no_worse(api, text):
     assert version == 1 and "Spearman on t.txt fell" in cause and "hit rate at 10" in cause
     version, cause = train(as_text(topics_corpus(lines=1000)))
     assert version == 1 and "shrunk" in cause
-    assert train(text + as_text(topics_corpus(seed=5))) == (4, "")
+    assert "vocabulary has shrunk" in train(text, min_count=400)[1]
+    assert train(text + as_text(topics_corpus(seed=5))) == (5, "")
+    assert api.train(text="w1 w6 w11", base="gated")["model"] == "gated@6"
+    assert "corpus has shrunk" in train(text)[1]
 
 
 def test_the_commands(model, tmp_path):

@@ -35,6 +35,10 @@ def movement(first: Model, second: Model, twin: Model | None = None, **params: A
     ours, theirs, *twins = _shared([first, second, *([twin] if twin else [])], asked.min_count)
     moved, noise = _moved(first, second, ours, theirs), None
     if twin:
+        if twin.manifest.params.get("seed", 0) == first.manifest.params.get("seed", 0):
+            raise InvalidParameter(
+                "the twin must be trained with another seed than the first model"
+            )
         noise = _expected(
             _moved(first, twin, ours, twins[0]), first.counts[ours], second.counts[theirs]
         )

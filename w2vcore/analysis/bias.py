@@ -22,6 +22,8 @@ def weat(model: Model, **params: Any) -> Weat:
     asked, dropped = WeatParams.parse(params), list[str]()
     lists = asked.model_dump(exclude={"seed"})
     x, y, a, b = (model.vectors[rows_of(model, lists[n], dropped, n)].astype(float) for n in lists)
+    for word in (word for word in asked.targ1 if word in asked.targ2):
+        raise InvalidParameter(f"{word[:100]!r} is in both targ1 and targ2; leave it in one")
     leans = np.concatenate([x, y]) @ (a.mean(axis=0) - b.mean(axis=0))
     if not (spread := leans.std(ddof=1)) > 1e-9:
         raise InvalidParameter("the targets all lean alike; are attr1 and attr2 the same words?")

@@ -2,13 +2,10 @@
 
 import json
 import os
-import re
 from pathlib import Path
 from typing import Any
 
 from w2vcore.errors import UnreadableBenchmark
-
-_HEADING = re.compile(r"(word|term|synonym|antonym)s?[ _]?\d*", re.I)
 
 
 def read_weat(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -33,11 +30,24 @@ def read_pairs(path: str | os.PathLike[str]) -> list[tuple[str, str]]:
 
     pairs = []
     for text in lines.read(TextFile(Path(path), os.fspath(path)), None):
-        rows = lines.rows(text)
-        if rows and all(map(_HEADING.fullmatch, rows[0][1])):
-            rows.pop(0)
-        for line, (word, *others) in rows:
+        rows, named = lines.rows(text), None
+        if rows and sum(bool(lines.HEADING.fullmatch(cell)) for cell in rows[0][1]) > 1:
+            named = [i for i, cell in enumerate(rows.pop(0)[1]) if lines.HEADING.fullmatch(cell)]
+        for line, cells in rows:
+            word, *others = [cells[i] if i < len(cells) else "" for i in named] if named else cells
             if not word or not any(others):
                 raise line.fault("is not a word and one or more others")
+            if word.endswith(":") or ": " in word or any("," in each for each in others):
+                raise line.fault("has two kinds of separator; put the same one between all words")
             pairs += [(word, other) for other in others if other]
+        last = [cells[-1] for _, cells in rows if len(cells) > 2]
+        if (
+            not named
+            and len(last) == len(rows) > 0
+            and all(map(lines.NUMBER.fullmatch, last))
+            and not any(lines.NUMBER.fullmatch(cells[0]) for _, cells in rows)
+        ):
+            raise rows[0][0].fault("ends in a number, as every line does; leave that column out")
+    if not pairs:
+        raise UnreadableBenchmark(f"{path} holds no pairs of words")
     return pairs

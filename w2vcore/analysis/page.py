@@ -70,6 +70,7 @@ def report(
         *_picture(model, "Loss", method="loss"),
         "<h2>Nearest words</h2>",
         _table(["word", "neighbours"], near),
+        *(f"<p>The model lacks {escape(word)}.</p>" for word in words if word not in model),
         *_picture(model, "Those words by t-SNE", method="tsne", words=words, neighbors=8),
         *_picture(model, "By PCA", words=words, neighbors=8),
     ]

@@ -31,9 +31,7 @@ def read_table(file: TextFile, **reading: Any) -> tuple["Table", list[list[Any]]
         found = None
         for table in reader.tables():
             if found:
-                raise InvalidParameter(
-                    f"{file.name} holds several tables; give one, or its `sheet`"
-                )
+                raise InvalidParameter(f"{file.name} holds several tables; save one by itself")
             found = table, list[list[Any]]([] for _ in table.columns)
             for batch in table.read(list(range(len(table.columns)))):
                 for cells, column in zip(found[1], batch, strict=True):

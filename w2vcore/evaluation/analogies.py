@@ -45,8 +45,10 @@ class Analogies:
 
     def _read_pairs(self, text: list[lines.Line]) -> None:
         """Every pair is the example for every other. Any of its answers is right."""
-        pairs = []
+        pairs: list[tuple[str, tuple[str, ...]]] = []
         for line, cells in lines.rows(text):
+            if not pairs and all(map(lines.HEADING.fullmatch, cells)):
+                continue
             answers = tuple(filter(None, map(str.strip, cells[-1].split("/"))))
             if len(cells) != 2 or not cells[0] or not answers:
                 raise line.fault("is not a word and its answer/answer, nor four words")

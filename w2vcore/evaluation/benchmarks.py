@@ -46,7 +46,8 @@ def compare(
     subjects, tasks = [Subject(model, checked) for model in models], list(map(read, benchmarks))
     scores: list[list[Score]] = [[] for _ in models]
     for done, (benchmark, task) in enumerate(zip(benchmarks, tasks, strict=True)):
-        chosen = np.logical_and.reduce([task.covered(subject) for subject in subjects])
+        covered = [task.covered(subject) for subject in subjects]
+        chosen = np.logical_and.reduce(covered)
         name = benchmark.name or str(benchmark.file)
         facts = {
             "kind": benchmark.kind,
@@ -56,5 +57,7 @@ def compare(
         }
         for i, subject in enumerate(subjects):
             progress(Progress("searching", (done + i / len(models)) / len(tasks)))
-            scores[i].append(Score.model_validate(facts | task.score(subject, chosen)))
+            found = task.score(subject, chosen)
+            found["own_coverage"] = found.get("coverage", covered[i].mean())
+            scores[i].append(Score.model_validate(facts | found).checked())
     return scores

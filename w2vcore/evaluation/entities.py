@@ -30,6 +30,8 @@ class Entities:
             raise lines.nothing_in(benchmark, "tagged entities, of up to 200 types")
         if benchmark.test:
             self._read(benchmark, benchmark.test)
+            if len(self._starts) - 1 == self._given:
+                raise lines.nothing_in(benchmark, "tagged sentences", benchmark.test)
 
     def _read(self, benchmark: Benchmark, path: Path) -> None:
         for text in lines.read(lines.file_of(benchmark, path), benchmark.encoding):

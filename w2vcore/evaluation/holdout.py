@@ -49,9 +49,12 @@ def compare(models: Sequence[Model], held: Held) -> list[Score]:
     for model, own in zip(models, rows, strict=True):
         hits = (_hits if held.events else _matched)(model, own[chosen], k)
         chance = accuracy(_popular(model, own[chosen], k))["score"] if held.events else k / _RIVALS
-        scores.append(
-            Score.model_validate(facts | accuracy(hits) | {"items": len(hits), "baseline": chance})
-        )
+        found = {
+            "items": len(hits),
+            "baseline": chance,
+            "own_coverage": (own >= 0).all(axis=1).mean(),
+        }
+        scores.append(Score.model_validate(facts | accuracy(hits) | found).checked())
     return scores
 
 

@@ -13,7 +13,9 @@ _TEXTS = ("word", "text", "sentence", "review", "body")
 
 def from_table(file: TextFile, benchmark: Benchmark) -> tuple[list[str], list[str]]:
     """The texts and their labels. A row with no text is no item."""
-    table, columns = read_table(file, encoding=benchmark.encoding)
+    # The names help to find the header.
+    names = [benchmark.column or _TEXTS[0], benchmark.label or _LABELS[1]]
+    table, columns = read_table(file, encoding=benchmark.encoding, column=names)
 
     def find(parameter: str, given: str | None, usual: Sequence[str]) -> int:
         if given:

@@ -11,6 +11,9 @@ from w2vcore.corpus.whole import read_texts
 from w2vcore.errors import UnreadableBenchmark
 from w2vcore.evaluation.params import Benchmark
 
+NUMBER = re.compile(r"[-+]?(\d{1,30}([.,]\d*)?|[.,]\d+)([eE][-+]?\d\d?)?", re.ASCII)
+HEADING = re.compile(r"(word|term|synonym|antonym|answer)s?[ _]?\d*", re.I)
+
 
 class Line(NamedTuple):
     file: str
@@ -56,5 +59,5 @@ def rows(lines: list[Line]) -> list[tuple[Line, list[str]]]:
     return [(line, line.cells(mark)) for line in kept]
 
 
-def nothing_in(benchmark: Benchmark, wanted: str) -> UnreadableBenchmark:
-    return UnreadableBenchmark(f"{file_of(benchmark).name} holds no {wanted}")
+def nothing_in(benchmark: Benchmark, wanted: str, path: Path | None = None) -> UnreadableBenchmark:
+    return UnreadableBenchmark(f"{file_of(benchmark, path).name} holds no {wanted}")

@@ -1,7 +1,6 @@
 """Relatedness and selectional preference: do cosines rank pairs of words as people did?"""
 
 import math
-import re
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,18 @@ from w2vcore.evaluation.params import Benchmark
 from w2vcore.evaluation.task import Subject, Z
 from w2vcore.search.hits import cosines
 
-_NUMBER = re.compile(r"[-+]?(\d{1,30}([.,]\d*)?|[.,]\d+)([eE][-+]?\d\d?)?")
-_SCORES = ("score", "simlex999", "similarity", "sim", "rating", "mean", "human (mean)")
+_SCORES = (
+    "score",
+    "simlex999",
+    "similarity",
+    "relatedness",
+    "plausibility",
+    "sim",
+    "rating",
+    "mean",
+    "human (mean)",
+)
+_INDEX = ("", "id", "index", "#", "n", "no", "unnamed: 0")
 
 
 class Pairs:
@@ -22,17 +31,18 @@ class Pairs:
         self._words: list[str] = []
         self._gold: list[float] = []
         for text in lines.read(lines.file_of(benchmark), benchmark.encoding):
-            rows, place, width = lines.rows(text), 2, 3
-            if rows and len(rows[0][1]) >= 3 and not any(map(_NUMBER.fullmatch, rows[0][1][2:])):
+            rows, places, width = lines.rows(text), [0, 1, 2], 3
+            if rows and len(rows[0][1]) >= 3 and not any(map(lines.NUMBER.fullmatch, rows[0][1])):
                 header, names = rows.pop(0)
-                place, width = _score_column(header, names, benchmark.label), len(names)
+                places, width = _columns(header, names, benchmark.label), len(names)
             for line, cells in rows:
-                if not place < len(cells) <= width or not all(cells[:2]):
+                if not max(places) < len(cells) <= width or not all(cells[i] for i in places):
                     raise line.fault("is not two words and a score")
-                if not _NUMBER.fullmatch(cells[place]):
-                    raise line.fault(f"has {cells[place]!r:.30} where a score should be")
-                self._words += cells[:2]
-                self._gold.append(float(cells[place].replace(",", ".")))
+                a, b, score = (cells[i] for i in places)
+                if not lines.NUMBER.fullmatch(score):
+                    raise line.fault(f"has {score!r:.30} where a score should be")
+                self._words += a, b
+                self._gold.append(float(score.replace(",", ".")))
         if not self._gold:
             raise lines.nothing_in(benchmark, "lines of two words and a score")
 
@@ -52,11 +62,17 @@ class Pairs:
         return {"metric": "Spearman", "score": rho, "interval": interval}
 
 
-def _score_column(header: lines.Line, names: list[str], wanted: str | None) -> int:
-    lowered = [name.lower() for name in names]
-    for name in [wanted.lower()] if wanted else _SCORES:
-        if name in lowered[2:]:
-            return lowered.index(name, 2)
-    if wanted or len(names) > 3:
-        raise header.fault("is not two words and a score; if it is a header, set `label`")
-    return 2
+def _columns(header: lines.Line, names: list[str], wanted: str | None) -> list[int]:
+    """Those of the two words and of the score."""
+    names = [name.lower() for name in names]
+    scores = [
+        names.index(name) for name in ([wanted.lower()] if wanted else _SCORES) if name in names
+    ]
+    others = [i for i, name in enumerate(names) if name not in _INDEX and i not in scores[:1]]
+    words = [i for i in others if lines.HEADING.fullmatch(names[i])]
+    if not scores or (len(words) != 2 and len(others) != 2):
+        raise header.fault(
+            "is not two words and a score; if it is a header, call its columns word1, word2 and"
+            " score, or name the last with `label`"
+        )
+    return [*(words if len(words) == 2 else others), scores[0]]

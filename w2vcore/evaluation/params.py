@@ -56,7 +56,16 @@ class Score(BaseModel):
     score: float | None = Field(description="Null where too few items are covered.")
     coverage: float = Field(description="The share of the items that were scored.")
     items: int = Field(description="How many those are.")
+    own_coverage: float = Field(description="What it would be if no other model were compared.")
     interval: tuple[float, float] | None = Field(None, description="Its 95% confidence interval.")
     baseline: float | None = Field(None, description="The score of random vectors, or popularity.")
     sections: list[Section] = []
     warnings: list[str] = []
+
+    def checked(self) -> Self:
+        if self.coverage < self.own_coverage / 2:
+            self.warnings.append(
+                f"the models share {self.coverage:.0%} of {self.file}, and this one covers"
+                f" {self.own_coverage:.0%}: the score leaves out what it knows beyond the others"
+            )
+        return self

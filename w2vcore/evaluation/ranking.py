@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, Field
 
 from w2vcore.checked import Checked
+from w2vcore.errors import NothingToLearn
 from w2vcore.evaluation.benchmarks import compare
 from w2vcore.evaluation.params import Benchmark, Score
 from w2vcore.model import Model
@@ -21,7 +22,10 @@ class Conditions(Checked):
         0.01, ge=0, le=1, description="How far a score may fall, since seeds alone move it."
     )
     min_corpus: float = Field(
-        0.8, ge=0, le=1, description="The least share of the current version's tokens."
+        0.8,
+        ge=0,
+        le=1,
+        description="The least share of the current version's corpus and vocabulary.",
     )
 
 
@@ -59,7 +63,11 @@ def ranked(
 ) -> list[Entry]:
     """Best first. `models` are those of the entries with no error."""
     trained = [entry for entry in entries if not entry.error]
-    scores = scores_of(models, benchmarks, held, progress) if models else []
+    if not trained:
+        raise NothingToLearn(
+            f"every point of the sweep failed; the first because {entries[0].error}"
+        )
+    scores = scores_of(models, benchmarks, held, progress)
     for entry, model, own in zip(trained, models, scores, strict=True):
         entry.scores, entry.seconds = own, model.manifest.seconds["training"]
 
@@ -78,10 +86,16 @@ def objections(
     new: Model, current: Model, scores: Sequence[Sequence[Score]], conditions: Conditions
 ) -> list[str]:
     """Why not to promote. `scores` are the new model's, and the current one's."""
-    found, now, before = [], new.manifest.corpus.tokens, current.manifest.corpus.tokens
-    # A model that goes on from another is given only the new text.
-    if now < conditions.min_corpus * before and new.manifest.base is None:
-        found.append(f"the corpus has shrunk from {before:,} tokens to {now:,}")
+    found = []
+    # Counts add up along a line of models that go on from each other. Scores are over the words
+    # that both have, so they would not show that words were lost.
+    sizes = {
+        "corpus": [int(each.counts.sum()) for each in (new, current)],
+        "vocabulary": [len(new), len(current)],
+    }
+    for name, (now, before) in sizes.items():
+        if now < conditions.min_corpus * before:
+            found.append(f"the {name} has shrunk from {before:,} words to {now:,}")
     for ours, theirs in zip(*scores, strict=True):
         if ours.score is None or theirs.score is None:
             found.append(f"too few items of {ours.file} are covered by both versions")

@@ -13,7 +13,7 @@ from w2vcore.evaluation.params import Benchmark
 from w2vcore.evaluation.task import Subject, accuracy
 from w2vcore.search.bags import bags_of
 
-_TABLES = {".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx"}
+_TABLES = {".csv", ".json", ".jsonl", ".parquet", ".xlsx"}
 _LABELLED = re.compile(r"(-?\d+|__label__\S+)(?:\s+(.*))?", re.S)
 
 
@@ -25,8 +25,10 @@ class Sentiment:
             raise lines.nothing_in(benchmark, f"texts with from 2 to 1,000 labels, but {count:,}")
         if benchmark.test:
             texts, labels = _read(benchmark, benchmark.test)
-            if not set(labels) & set(self._labels):
-                raise lines.nothing_in(benchmark, "label that its test file has")
+            if not texts:
+                raise lines.nothing_in(benchmark, "labelled texts", benchmark.test)
+            if new := sorted(set(labels) - set(self._labels)):
+                raise lines.nothing_in(benchmark, f"label {new[0][:60]!r}, which its test file has")
             self._texts += texts
             self._labels += labels
 
@@ -57,13 +59,20 @@ class Sentiment:
 
 def _read(benchmark: Benchmark, path: Path) -> tuple[list[str], list[str]]:
     file = lines.file_of(benchmark, path)
-    if benchmark.column or benchmark.label or _TABLES & set(PurePath(file.name.lower()).suffixes):
-        return labelled.from_table(file, benchmark)
+    endings = set(PurePath(file.name.lower()).suffixes)
+    tabbed = ".tsv" in endings and not any(
+        _LABELLED.fullmatch(text[0].text) for text in lines.read(file, benchmark.encoding)
+    )
+    if benchmark.column or benchmark.label or tabbed or _TABLES & endings:
+        texts, labels = labelled.from_table(file, benchmark)
+        return texts, [re.sub(r"^(-?\d+)[.,]0+$", r"\1", label) for label in labels]
     texts, labels = [], []
     for text in lines.read(file, benchmark.encoding):
         for line in (line for line in text if line.text.strip() and line.text[0] != "#"):
             if not (found := _LABELLED.fullmatch(line.text.strip())):
                 raise line.fault("does not start with a number or a __label__; or use a .csv")
+            if (found[2] or "").startswith("__label__"):
+                raise line.fault("has several labels; give each text one")
             labels.append(found[1])
             texts.append(found[2] or "")
     return texts, labels

@@ -23,7 +23,9 @@ _TYPES: dict[str, Callable[[str], Any]] = {
 
 
 def read(path: Path, name: str, params: MetadataParams, data: Embeddings) -> Records:
-    table, columns = read_table(TextFile(path, name), **params.model_dump(exclude={"id"}))
+    table, columns = read_table(
+        TextFile(path, name), **params.model_dump(exclude={"id"}), column=params.id
+    )
     key = table.having("id", [params.id])[params.id] if params.id else 0
     columns = [list(map(_trimmed, cells)) for cells in columns]
     rows = [row for row, cells in enumerate(zip(*columns, strict=True)) if any(cells)]

@@ -165,6 +165,17 @@ def check_names(names: Iterable[str], parts: Sequence[Records]) -> None:
             raise InvalidParameter(f"the metadata has no field {name[:100]!r}; it has {fields}")
 
 
+def _oddity(name: str, parts: Sequence[Records]) -> str:
+    """The cell that keeps a column of numbers as text, if there is one."""
+    values = (
+        value for part in parts if name in part.columns for value in part.columns[name].values
+    )
+    odd = next(
+        (v for v in values if isinstance(v, str) and not v.replace(".", "").isdecimal()), None
+    )
+    return f", such as {odd[:60]!r}" if odd else ""
+
+
 def check_kinds(where: Where, parts: Sequence[Records]) -> None:
     """Refuses what could only ever match nothing: "5" for 5."""
     for name, condition in where.items():
@@ -174,7 +185,8 @@ def check_kinds(where: Where, parts: Sequence[Records]) -> None:
         for operand in condition.tests().values():
             for item in _listed(operand):
                 if kinds and item is not None and _KINDS[type(item)] not in kinds:
+                    held = " and ".join(sorted(kinds)) + _oddity(name, parts)
                     raise InvalidParameter(
-                        f"where: {name!r} holds {' and '.join(sorted(kinds))}, which"
+                        f"where: {name!r} holds {held}, which"
                         f" {to_json(item).decode()[:60]} cannot match"
                     )

@@ -9,9 +9,10 @@ from typing import Any
 from pydantic import BaseModel, Field
 from sqlalchemy import delete, insert, select
 
-from w2vcore.errors import NotFound
+from w2vcore.errors import Conflict, NotFound
 from w2vcore.evaluation import benchmarks as reader
 from w2vcore.evaluation.params import Benchmark, BenchmarkFormat
+from worker.store import jobs
 from worker.store.database import Store, deriving, new_id
 from worker.store.schema import benchmarks
 
@@ -46,6 +47,7 @@ def put(
         reader.read(stored.located(store))
         with store.engine.begin() as db:
             old = db.scalar(_deletion(name))
+            _check_unused(store, name)
             db.execute(insert(benchmarks).values(row))
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
@@ -72,7 +74,14 @@ def remove(store: Store, name: str) -> None:
     with store.engine.begin() as db:
         if (folder := db.scalar(_deletion(name))) is None:
             raise _missing(name)
+        _check_unused(store, name)
     store.discard(folder)
+
+
+def _check_unused(store: Store, name: str) -> None:
+    for job in jobs.newest(store, "queued", "running", limit=100_000):
+        if name in (job.promote_if or job.params).get("benchmarks", ()):
+            raise Conflict(f"job {job.id} needs this benchmark; wait for it, or cancel it")
 
 
 def _deletion(name: str) -> Any:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from pydantic_core import to_json, to_jsonable_python
 from sqlalchemy import Connection, delete, insert, select
 
+from w2vcore.analysis.page import shown
 from w2vcore.evaluation.params import Score
 from worker.store.database import Store
 from worker.store.models import Version
@@ -58,3 +59,18 @@ def of(store: Store, version: Version, kind: str | None = None) -> list[Finding]
     with store.engine.connect() as db:
         rows = db.execute(query.where(findings.c.kind == kind) if kind else query).mappings()
         return [Finding.model_validate(row) for row in rows]
+
+
+def scores(store: Store, version: Version) -> list[Score]:
+    """Each benchmark's last plain score; failing that, its last one, marked with how it was got."""
+    last: dict[tuple[Any, str], Score] = {}
+    kept = of(store, version, "score")
+    notes = [
+        {n: v for n, v in each.asked.items() if v and n not in ("benchmark", "method")}
+        for each in kept
+    ]
+    for each, note in sorted(zip(kept, notes, strict=True), key=lambda pair: not pair[1]):
+        score = Score.model_validate(each.result)
+        last[each.asked["benchmark"], score.metric] = score
+        score.metric += f" ({shown(note)})" * bool(note)
+    return list(last.values())

@@ -136,3 +136,15 @@ def test_clusters_are_the_planted_groups():
     found = analysis.clusters(model, clusters=3, limit=100, show=100)
     groups = sorted(sorted(int(word[1:]) for word in each.words) for each in found.clusters)
     assert groups == [list(range(start, 100, 3)) for start in range(3)]
+
+
+def test_a_list_of_pairs_is_read_rightly_or_refused(tmp_path):
+    def read(text):
+        (tmp_path / "a.txt").write_text(text)
+        return analysis.read_pairs(tmp_path / "a.txt")
+
+    assert read("note,word,synonym\nchecked,good,fine\n") == read("good fine") == [("good", "fine")]
+    assert read("1 2 3\n") == [("1", "2"), ("1", "3")]
+    for text in ("good\tfine\t1\n", "good: great, fine\n", "good\tgreat,fine\n", "word,synonym\n"):
+        with pytest.raises(errors.UnreadableBenchmark):
+            read(text)

@@ -101,6 +101,8 @@ PAIRS = [("w0", "w1", 9.5), ("w0", "É", 3.25), ("w4", "w5", 8), ("w9", "w50", 1
     ("line", "head", "encoding"),
     [
         ("{} {} {}\n", "", "utf-8"),
+        ("7,{},{},{}\n", ",word1,word2,similarity\n", "utf-8"),
+        ("{2},{1},{0}\n", "score,b,a\n", "utf-8"),
         ("{}\t{}\t{}\t\r\n\r\n", "# note\r\n", "utf-16"),
         ('"{}","{}",{}\r\n', "Word 1,Word 2,Human (mean)\r\n", "utf-8-sig"),
         ("{};{};{}\n", "a;b;score\n;;\n", "cp1252"),
@@ -141,6 +143,7 @@ def test_models_are_compared_on_the_items_that_all_cover(file):
     suite = [Benchmark(kind="analogies", file=file(questions(0)))]
     ((whole,),), ((ours,), (theirs,)) = compare([MODEL], suite), compare([MODEL, half], suite)
     assert ours.items == theirs.items == compare([half], suite)[0][0].items < whole.items
+    assert ours.own_coverage == whole.coverage and ours.warnings and not theirs.warnings
 
 
 def test_purity_counts_each_clusters_commonest_category(file):
@@ -171,6 +174,8 @@ def test_sentiment_beats_random_vectors_and_reads_either_format(signed, file):
     assert ours.score == theirs.score == 1 and ours.baseline < 0.7 and ours.coverage == 500 / 501
     flipped = file("1 w1000\n0 w1001\n", "test.txt")
     assert evaluate(signed, "sentiment", plain, test=flipped).score == 0
+    with pytest.raises(errors.UnreadableBenchmark, match="no label '4'"):
+        evaluate(signed, "sentiment", plain, test=file("1\tw1\n4\tw2\n", "test.tsv"))
 
 
 def test_entities_are_found_from_their_neighbours_too(signed, file):
@@ -198,6 +203,8 @@ def test_entities_are_found_from_their_neighbours_too(signed, file):
         ("relatedness", "a b 1\na b nan\n", "line 2: .* has 'nan' where a score should be"),
         ("relatedness", "a,b,1\na,b,7,5\n", "line 2"),
         ("relatedness", ": capitals\na b c d\n", "line 1"),
+        ("relatedness", "a b n/a\na b 1\n", "line 1"),
+        ("sentiment", "__label__a __label__b fine\n", "several labels"),
         ("relatedness", "# nothing\n", "holds no lines"),
         ("analogies", ": s\na b c d\na b c\n", "line 3: 'a b c' is not four words"),
         ("analogies", "a\tb\t0.5\n", "line 1"),

@@ -144,7 +144,7 @@ def test_a_few_pages_get_a_warning():
 )
 def test_a_bad_parameter_is_named(params, message):
     with pytest.raises(errors.InvalidParameter, match=message):
-        w2vcore.train([["a", "b"]], **params)
+        w2vcore.train(__file__, **params)
 
 
 def test_progress_rises_and_raising_in_it_stops_the_threads():
