@@ -1,6 +1,6 @@
 FROM python:3.12-slim-bookworm AS build
 RUN pip install --no-cache-dir uv==0.14.0
-ENV UV_PROJECT_ENVIRONMENT=/opt/w2v UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1
+ENV UV_PROJECT_ENVIRONMENT=/opt/w2v UV_NO_CACHE=1
 WORKDIR /src
 # Dependencies first, so that a change to the code does not install them again.
 COPY pyproject.toml uv.lock ./

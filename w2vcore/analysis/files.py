@@ -30,11 +30,13 @@ def read_pairs(path: str | os.PathLike[str]) -> list[tuple[str, str]]:
 
     pairs = []
     for text in lines.read(TextFile(Path(path), os.fspath(path)), None):
-        rows, named = lines.rows(text), None
+        rows, aside = lines.rows(text), None
         if rows and sum(bool(lines.HEADING.fullmatch(cell)) for cell in rows[0][1]) > 1:
-            named = [i for i, cell in enumerate(rows.pop(0)[1]) if lines.HEADING.fullmatch(cell)]
+            aside = {
+                i for i, cell in enumerate(rows.pop(0)[1]) if not lines.HEADING.fullmatch(cell)
+            }
         for line, cells in rows:
-            word, *others = [cells[i] if i < len(cells) else "" for i in named] if named else cells
+            word, *others = [c for i, c in enumerate(cells) if i not in (aside or ())] or [""]
             if not word or not any(others):
                 raise line.fault("is not a word and one or more others")
             if word.endswith(":") or ": " in word or any("," in each for each in others):
@@ -42,7 +44,7 @@ def read_pairs(path: str | os.PathLike[str]) -> list[tuple[str, str]]:
             pairs += [(word, other) for other in others if other]
         last = [cells[-1] for _, cells in rows if len(cells) > 2]
         if (
-            not named
+            aside is None
             and len(last) == len(rows) > 0
             and all(map(lines.NUMBER.fullmatch, last))
             and not any(lines.NUMBER.fullmatch(cells[0]) for _, cells in rows)
