@@ -7,7 +7,7 @@ import numpy as np
 
 import w2vcore
 from benchmarks.common import Data, header, keyed, median, row, setup, timed
-from tests.harness import W2V, Server, serving
+from tests.harness import W2V, Server, serving, until
 
 
 def first_answer(server: Server, text: bytes) -> float:
@@ -36,6 +36,7 @@ def waiting(data: Data, server: Server) -> None:
 def querying(data: Data, server: Server, dim: int) -> None:
     job = server.post(f"/train?wait=true&dim={dim}", files={"file": data.text.read_bytes()}).json()
     folder = server.data / "models" / server.get(f"/models/{job['model']}").json()["folder"]
+    until(lambda: all(each["ended_at"] for each in server.get("/jobs").json()["jobs"]))  # its index
     time.sleep(3)  # the worker is starting its next process
     model = w2vcore.load(folder)
     peer = keyed(model)

@@ -159,7 +159,7 @@ def http(data: Data, saved: Saved) -> None:
             ours[processes] = load_test(str(server.base_url), "/neighbors?", saved, 8)
     print(peers, file=sys.stderr)
     best = max(peers, key=peers.get)
-    peer_rate, peer_p99 = peers[best][0], min(p99 for _, p99 in peers.values())
+    peer_rate, peer_p99 = peers[best][0], min(p99 for rate, p99 in peers.values() if rate)
     for processes, (rate, p99) in ours.items():
         label = f"`GET /neighbors`, 32 connections, `--workers {processes}`"
         note = f"p99 {p99 * 1000:.0f} ms against {peer_p99 * 1000:.0f}; peer: {best}"

@@ -145,14 +145,15 @@ def _multiplied(
     matrix: Floats, words: Floats, weights: Any, ask: Ask, given: Collection[int]
 ) -> Hits:
     """A weight is its factor's power. In logarithms, since many factors would underflow."""
-    sums, signs = np.zeros((2, len(matrix))), np.stack([weights.clip(0), (-weights).clip(0)])
+    sums = np.zeros((2, len(matrix)), np.float32)
+    signs = np.stack([weights.clip(0), (-weights).clip(0)], dtype=np.float32)
     step = 1 if len(words) < 8 else 64  # BLAS is slow at a product with few columns
     for start in range(0, len(words), step):
         factors = words[start : start + step] @ matrix.T
         np.log(((1 + factors) / 2).clip(1e-30, 1), out=factors)
         for side in (0, 1):
             if (own := signs[side, start : start + step]).any():
-                sums[side] += own.astype(np.float32) @ factors if step > 1 else own * factors[0]
+                sums[side] += own @ factors if step > 1 else own * factors[0]
     scores = sums[0] - np.log(np.exp(sums[1]) + 1e-6)
     hits = best_of(
         scores if ask.allowed is None else np.where(ask.allowed, scores, -np.inf), ask.k, given
