@@ -144,7 +144,12 @@ def test_unspaced_text_of_any_length_is_split_as_a_query_is():
         (b"\x89PNG\r\n\x1a\n" + bytes(99), "a.txt", errors.UnreadableCorpus, "image/png"),
         (b"<!DOCTYPE html><p>hi", "a.txt", errors.UnreadableCorpus, "web page"),
         (b"{\\rtf1 hi}", "a.txt", errors.UnreadableCorpus, "RTF"),
-        (gzip.compress(b"word " * 99)[:-9], "a.gz", errors.UnreadableCorpus, "ended before"),
+        (
+            gzip.compress(b"word " * 99, mtime=0)[:-9],
+            "a.gz",
+            errors.UnreadableCorpus,
+            "ended before",
+        ),
         ("missing.txt", "", errors.UnreadableCorpus, "No such file"),
         ([], "", errors.EmptyCorpus, "empty"),
         ([["a"], "b c"], "", errors.UnreadableCorpus, "list of tokens"),
