@@ -22,6 +22,10 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     return flat[-flat.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
+def row_norms(matrix: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", matrix, matrix)))
+
+
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
     """For kernels: numba compiles again for each mixture of writable and read-only arrays."""
     view = np.ascontiguousarray(array).view()

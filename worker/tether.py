@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from worker.background import alongside
+
 log = logging.getLogger(__name__)
 
 
@@ -27,9 +29,8 @@ def start(module: str, *arguments: str, **options: Any) -> "subprocess.Popen[byt
 @contextmanager
 def kept(module: str, *arguments: str, **options: Any) -> Iterator[None]:
     """A process that is started again if it dies."""
-    stopping = threading.Event()
 
-    def keep() -> None:
+    def keep(stopping: threading.Event) -> None:
         process = start(module, *arguments, **options)
         while not stopping.wait(1):
             if process.poll() is not None:
@@ -40,13 +41,8 @@ def kept(module: str, *arguments: str, **options: Any) -> Iterator[None]:
         except subprocess.TimeoutExpired:
             process.kill()
 
-    keeper = threading.Thread(target=keep, daemon=True)
-    keeper.start()
-    try:
+    with alongside(keep):
         yield
-    finally:
-        stopping.set()
-        keeper.join()
 
 
 def terminate() -> None:

@@ -10,6 +10,7 @@ import typer
 
 import w2vcore
 from app.cli import output
+from app.cli.flags import extend
 from app.cli.query import Folder
 from w2vcore import Progress
 from w2vcore.checked import Checked
@@ -63,7 +64,6 @@ def export(
 
 
 def _add_flags(command: Callable[..., None], params: type[Checked]) -> None:
-    *fixed, _ = inspect.signature(command).parameters.values()
     flags = [
         inspect.Parameter(
             name,
@@ -75,7 +75,7 @@ def _add_flags(command: Callable[..., None], params: type[Checked]) -> None:
         )
         for name, field in params.model_fields.items()
     ]
-    command.__signature__ = inspect.Signature([*fixed, *flags])  # type: ignore[attr-defined]
+    extend(command, flags)
 
 
 _add_flags(import_vectors, ImportParams)

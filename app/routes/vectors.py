@@ -70,12 +70,12 @@ def _export(service: Service, model: str, query: ExportQuery) -> Response:
     from w2vcore.formats.table import WRITERS
 
     version, opened = service.open(model)
-    writer, known = WRITERS[query.format], marks.of(service.store, version.name)
+    writer = WRITERS[query.format]
     name = f"{version.name}-{version.version}-{query.format}{writer.ending}"
     # Written in full first, so that a fault is a problem and not a file that is cut short.
     with tempfile.TemporaryDirectory(dir=service.store.scratch_folder("")) as scratch:
         path = Path(scratch, name)
-        given = known if query.of_synonyms else None
+        given = marks.of(service.store, version.name) if query.of_synonyms else None
         warnings = opened.export(path, marks=given, **query.model_dump())
         file, size = path.open("rb"), path.stat().st_size
     headers = {

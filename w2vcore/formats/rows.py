@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from w2vcore.arrays import Floats, Longs
+from w2vcore.arrays import Floats, Longs, row_norms
 from w2vcore.embeddings.data import Pieces
 from w2vcore.errors import TooLarge
 from w2vcore.formats.source import Source
@@ -86,7 +86,7 @@ def gather(
     with closing(blocks):
         for block in blocks:
             start, vectors = len(words), block.vectors[: wanted - len(words)]
-            count, norms = len(vectors), np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+            count, norms = len(vectors), row_norms(vectors)
             if len(damaged := np.flatnonzero(~(norms <= _LONGEST))):
                 raise source.refuse(
                     f"is damaged: vector {start + damaged[0] + 1:,}, of"

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from w2vcore.arrays import Bytes, Floats, aligned
+from w2vcore.arrays import Bytes, Floats, aligned, row_norms
 
 BLOCK = 64  # rows
 SCALE, OFFSET, ERROR, LENGTH = range(4)
@@ -47,17 +47,16 @@ class Codes(NamedTuple):
         )
         rest = np.zeros((-(-len(part) // BLOCK) * BLOCK, 4 * self.bytes.shape[1]), np.float32)
         np.subtract(part, self.center, out=rest[: len(part), : part.shape[1]])
-        offset, length = np.einsum("ij,j->i", rest[:, : part.shape[1]], self.center), _norms(rest)
+        offset, length = (
+            np.einsum("ij,j->i", rest[:, : part.shape[1]], self.center),
+            row_norms(rest),
+        )
         scale = np.maximum(np.abs(rest).max(axis=1), 1e-30) / 127
         rest /= scale[:, None]
         rounded = np.rint(rest)
         rest -= rounded
-        terms = np.stack([scale, offset, _norms(rest) * scale, length])
+        terms = np.stack([scale, offset, row_norms(rest) * scale, length])
         self.terms[blocks] = terms.reshape(4, -1, BLOCK).swapaxes(0, 1)
         fours = (rounded.astype(np.int8).view(np.uint8) ^ 128).view(np.uint32)
         target = self.bytes[blocks].view(np.uint32)[..., 0]
         target[:] = fours.reshape(-1, BLOCK, fours.shape[1]).swapaxes(1, 2)
-
-
-def _norms(rows: Floats) -> Floats:
-    return np.asarray(np.sqrt(np.einsum("ij,ij->i", rows, rows)))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from w2vcore.arrays import Longs
+from w2vcore.arrays import Longs, row_norms
 from w2vcore.corpus.encoded import EncodedCorpus
 from w2vcore.corpus.phrases import join_phrases
 from w2vcore.embeddings.data import Contexts, Embeddings
@@ -22,7 +22,6 @@ from w2vcore.training.learned import Learned, Lesson
 from w2vcore.training.lexicon import make_lexicon
 from w2vcore.training.plan import make_plan, warnings
 from w2vcore.training.sampling import Sampler
-from w2vcore.training.weights import row_norms
 
 _TRAINERS = {"skipgram": predictive, "cbow": predictive, "glove": glove, "svd": svd}
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from w2vcore.arrays import Floats, aligned
+from w2vcore.arrays import Floats, aligned, row_norms
 from w2vcore.errors import TooLarge
 
 _LINE = 16  # floats in a cache line
@@ -61,10 +61,6 @@ class Weights:
         """Both matrices without padding, packed in their own memory. That ends these weights."""
         words, contexts = self.sizes
         return _pack(self.inputs[:words], self.dim), _pack(self.outputs[:contexts], self.dim)
-
-
-def row_norms(matrix: Floats) -> Floats:
-    return np.asarray(np.sqrt(np.einsum("ij,ij->i", matrix, matrix)))
 
 
 def _chunks(matrix: Floats) -> list[slice]:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from sqlalchemy import delete, insert, select
 from sqlalchemy.exc import SQLAlchemyError
 
+from worker.background import alongside
 from worker.store.database import Store, new_id
 from worker.store.schema import gpu_workers
 
@@ -23,7 +24,7 @@ def any_gpu(store: Store) -> bool:
 @contextmanager
 def offering_gpu(store: Store, silence: float) -> Iterator[None]:
     """The offer lapses `silence` seconds after this process is killed."""
-    worker, stopping = new_id(), threading.Event()
+    worker = new_id()
 
     def renew(seconds: float) -> None:
         stale = (gpu_workers.c.id == worker) | (gpu_workers.c.until < time.time())
@@ -34,16 +35,11 @@ def offering_gpu(store: Store, silence: float) -> Iterator[None]:
         except SQLAlchemyError as error:
             log.warning("cannot record this worker's GPU: %s", error)
 
-    def keep() -> None:
+    def keep(stopping: threading.Event) -> None:
         renew(silence)
         while not stopping.wait(silence / 4):
             renew(silence)
         renew(0)
 
-    keeper = threading.Thread(target=keep, daemon=True)
-    keeper.start()
-    try:
+    with alongside(keep):
         yield
-    finally:
-        stopping.set()
-        keeper.join()
